@@ -1,0 +1,1 @@
+"""LLM workflows that repair themselves."""

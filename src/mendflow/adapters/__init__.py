@@ -1,0 +1,1 @@
+"""Everything that touches the outside: the bus, models, tools, sandboxes and storage."""

@@ -1,0 +1,107 @@
+"""The messages that clients send and receive."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints
+
+from mendflow.model.base import Authored, Json, Record
+from mendflow.model.steps import Count, Name
+from mendflow.model.workflow import Budget
+
+TaskId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
+Action = Literal["approve", "reject", "event", "cancel", "feedback", "settle"]
+
+
+class Task(Authored):
+    """Asks for one run of a workflow. Sending it again starts no second run."""
+
+    id: TaskId
+    workflow: Name
+    inputs: dict[str, Json] = {}
+    version: Count | None = None
+    expected: dict[str, Json] | None = None
+    budget: Budget | None = None
+    priority: int = Field(0, strict=True, description="Higher goes first.")
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = Field(default=0.0, description="Null if a model's price is unknown.")
+    seconds: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            usd=None if self.usd is None or other.usd is None else self.usd + other.usd,
+            seconds=self.seconds + other.seconds,
+        )
+
+
+class RunError(Record):
+    step: str | None = Field(description="The step's path; null if no step is at fault.")
+    type: str
+    message: str
+
+
+class Result(Record):
+    """How a run ended, or why a task was rejected."""
+
+    id: str
+    workflow: str
+    version: int | None = None
+    run: str | None = None
+    status: Literal["succeeded", "failed", "cancelled", "rejected"]
+    outputs: dict[str, Json] | None = None
+    error: RunError | None = None
+    may_heal: bool = Field(default=False, description="A second Result may follow a repair.")
+    healed_from: str | None = None
+    trace_id: str | None = None
+    usage: Usage = Usage()
+
+
+class Rejection(Record):
+    """A message that could not be answered with a Result, and why."""
+
+    reason: str
+    message: str = Field(description="The start of what was sent.")
+
+
+class Control(Authored):
+    """Acts on a task that was admitted."""
+
+    workflow: Name
+    id: TaskId
+    action: Action
+    step: str | None = None
+    data: Json = None
+
+
+class Reply(Record):
+    """The answer to any request."""
+
+    ok: bool
+    error: str | None = None
+    data: Json = None
+
+
+class Notice(Record):
+    """Something that a person may want to know or act on."""
+
+    workflow: str
+    kind: str
+    message: str
+    data: dict[str, Json] = {}
+
+
+class Token(Record):
+    """A piece of a model's answer. A new attempt starts the answer again."""
+
+    step: str
+    attempt: int
+    text: str

@@ -1,0 +1,53 @@
+"""What an operator configures, in mendflow.toml or in MENDFLOW_* variables."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from mendflow.model.base import Authored, Effect
+
+
+class McpServer(Authored):
+    command: list[str] | None = Field(None, min_length=1)
+    url: str | None = None
+    env: dict[str, str] = Field({}, description="For `command`; may use ${{ secrets.NAME }}.")
+    headers: dict[str, str] = Field({}, description="For `url`; may use ${{ secrets.NAME }}.")
+    trust_hints: bool = Field(False, description="Believe the server's read-only hints.")
+    effects: dict[str, Effect] = Field({}, description="The effect class of single tools.")
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either `command` or `url`")
+        return self
+
+
+class ModelSettings(Authored):
+    input_price: float | None = Field(None, ge=0, description="USD per million tokens.")
+    output_price: float | None = Field(None, ge=0, description="USD per million tokens.")
+    requests_per_minute: float | None = Field(None, gt=0, description="Over all executors.")
+
+
+class Settings(Authored):
+    nats_url: str | None = Field(None, description="Several are separated by commas.")
+    data: Path = Path(".mendflow")
+    host: str = "127.0.0.1"
+    port: int = Field(8420, ge=0, le=65535)
+    nats_port: int = Field(4222, ge=0, le=65535)
+    token: SecretStr | None = None
+    replicas: int = Field(1, ge=1, le=5, description="Copies of each stream in a NATS cluster.")
+    backlog: int = Field(100_000, ge=1, description="Open runs past which tasks are rejected.")
+    retention_days: float = Field(30, gt=0, description="How long finished tasks are kept.")
+    span_content: bool = Field(True, description="Whether exported spans hold values.")
+
+    tools: list[Path] = []
+    labels: list[str] = []
+    location: str | None = None
+    slots: int = Field(256, ge=1, description="Runs that one executor holds at once.")
+    sandbox: Literal["required", "unsafe"] = "required"
+    sandbox_memory_mb: int = Field(256, ge=32)
+    mcp: dict[str, McpServer] = {}
+
+    model: str | None = Field(None, description="The model that diagnoses and repairs.")
+    models: dict[str, ModelSettings] = {}
