@@ -1,0 +1,22 @@
+"""The `${{ … }}` language: a subset of Python with no side effects and bounded work."""
+
+from mendflow.model.expressions.errors import ExpressionError, Skipped
+from mendflow.model.expressions.expression import Expression, compile_expression
+from mendflow.model.expressions.names import Namespace, Reference
+from mendflow.model.expressions.template import Template, compile_template
+from mendflow.model.expressions.text import Marker, compile_condition, find_markers, split_text
+
+__all__ = [
+    "Expression",
+    "ExpressionError",
+    "Marker",
+    "Namespace",
+    "Reference",
+    "Skipped",
+    "Template",
+    "compile_condition",
+    "compile_expression",
+    "compile_template",
+    "find_markers",
+    "split_text",
+]
