@@ -69,6 +69,9 @@ class Quote:
 
 
 class ChatModel(Protocol):
+    async def prepare(self) -> None:
+        """Do any slow start-up now, so that it counts against no step's time limit."""
+
     async def complete(self, request: ChatRequest) -> ChatReply: ...
 
     async def quote(self, request: ChatRequest) -> Quote: ...

@@ -1,0 +1,178 @@
+"""The `llm` step: asks a model once, within the run's budget, and reads its answer."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from mendflow.engine.budget import ASSUMED_OUTPUT_TOKENS
+from mendflow.engine.kinds import Answer, Call, CallKind, Request
+from mendflow.engine.ports import ChatReply, ChatRequest
+from mendflow.engine.steps.answers import as_object_schema, parse_answer, split_reasoning
+from mendflow.model.base import Json
+from mendflow.model.failures import StepError
+from mendflow.model.messages import Token
+from mendflow.model.values import as_text
+
+# These go to the provider, not to its model, so they alone may hold a secret.
+CREDENTIAL_PARAMS = frozenset({"api_key", "api_base", "base_url", "extra_headers"})
+_LENGTH_PARAMS = ("max_completion_tokens", "max_tokens")
+# Set in a request whose answer the budget, and not its author, keeps short.
+_RATIONED = "rationed"
+
+
+async def ask(request: Request, call: Call, read: Callable[[ChatReply, Request], Json]) -> Answer:
+    """Send the request, and give `read` the reply if it is whole, with its reasoning set apart."""
+    chat_request = _chat_request(request, call)
+    if request.get("stream"):
+
+        async def publish(text: str) -> None:
+            await call.publish_token(Token(step=call.path, attempt=call.attempt, text=text))
+
+        chat_request = replace(chat_request, on_token=publish)
+    details: dict[str, Json] = {"model": chat_request.model}
+    usage = None
+    try:
+        reply = await call.runtime.chat.complete(chat_request)
+        usage = reply.usage
+        answer, thoughts = split_reasoning(reply.text or "", expect_json=_has_schema(request))
+        details |= {
+            "text": reply.text,
+            "reasoning": reply.reasoning or thoughts,
+            "finish_reason": reply.finish_reason,
+        }
+        reply = replace(reply, text=answer)
+        _check_whole(reply, request)
+        return Answer(read(reply, request), usage, details)
+    except StepError as error:
+        failure = error.failure.model_copy(update={"details": details | error.failure.details})
+        described = StepError.of(failure)
+        described.usage = usage or error.usage
+        raise described from None
+
+
+def read_answer(reply: ChatReply, request: Request) -> Json:
+    if not reply.text or reply.text.isspace():
+        raise StepError(
+            "empty_reply",
+            f"{request['model']} answered with no text; check the prompt or use another model",
+            retryable=True,
+        )
+    return parse_answer(reply.text, request["schema"]) if _has_schema(request) else reply.text
+
+
+def opening_messages(request: Request) -> list[Json]:
+    messages = request.get("messages")
+    if messages is None:
+        messages = []
+    if not isinstance(messages, list) or not all(
+        isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages
+    ):
+        raise StepError("bad_request", "`messages` must be a list of {role, content} mappings")
+    system, prompt = request.get("system"), request.get("prompt")
+    messages = [
+        *([{"role": "system", "content": as_text(system)}] if system not in (None, "") else []),
+        *({**message, "content": _content(message.get("content"))} for message in messages),
+        *([{"role": "user", "content": as_text(prompt)}] if prompt is not None else []),
+    ]
+    if all(message["role"] == "system" for message in messages) and "prompt" in request:
+        raise StepError("bad_request", "`prompt` is null; give the model something to answer")
+    if not messages:
+        raise StepError("bad_request", "there is nothing to send; give `prompt` or `messages`")
+    return messages
+
+
+def _content(content: Json) -> Json:
+    """Content parts, such as images, stay as they are; any other value is read as text."""
+    if content and isinstance(content, list) and all(map(_is_part, content)):
+        return [
+            {**part, "text": as_text(part["text"])} if part["type"] == "text" else part
+            for part in content
+        ]
+    return None if content is None else as_text(content)
+
+
+def _is_part(part: Json) -> bool:
+    kind = part.get("type") if isinstance(part, dict) else None
+    return kind in ("text", "image_url", "input_audio", "file", "video_url") and kind in part
+
+
+def _has_schema(request: Request) -> bool:
+    return request.get("schema") is not None
+
+
+def _chat_request(request: Request, call: Call) -> ChatRequest:
+    mask = call.runtime.secrets.mask
+    if not isinstance(request["model"], str) or not request["model"].strip():
+        raise StepError("bad_request", "`model` must be a name such as gpt-4o-mini")
+    return ChatRequest(
+        model=request["model"],
+        messages=mask(opening_messages(request)),
+        timeout=call.timeout,
+        params={k: v if k in CREDENTIAL_PARAMS else mask(v) for k, v in _params(request).items()},
+        schema=as_object_schema(request["schema"]) if _has_schema(request) else None,
+        tools=mask(request.get("tools", [])),
+    )
+
+
+def _params(request: Request) -> dict[str, Json]:
+    params = request.get("params")
+    if not isinstance(params, dict | None):
+        raise StepError("bad_request", "`params` must be a mapping, such as {temperature: 0}")
+    params = {name: value for name, value in (params or {}).items() if value is not None}
+    for name in _LENGTH_PARAMS:
+        if name in params and (type(params[name]) is not int or params[name] < 1):
+            raise StepError("bad_request", f"params.{name} must be a whole number above 0")
+    return params
+
+
+def _check_whole(reply: ChatReply, request: Request) -> None:
+    model = request["model"]
+    if reply.finish_reason == "content_filter":
+        raise StepError("content_policy", f"{model} refused to answer; change the prompt")
+    if reply.finish_reason == "length" and _RATIONED in request:
+        raise StepError(
+            "budget",
+            f"the budget left room for {request[_RATIONED]:,} tokens, and the answer of {model} "
+            "was cut off there; raise the budget or ask for a shorter answer",
+        )
+    if reply.finish_reason == "length" or reply.text is None:
+        raise StepError(
+            "truncated",
+            f"the answer of {model} was cut off after {reply.usage.output_tokens:,} tokens; "
+            "raise params.max_tokens or ask for a shorter answer",
+        )
+
+
+def _targets(request: Request) -> list[Request]:
+    first = {name: value for name, value in request.items() if name != "fallbacks"}
+    return [first, *({**first, "model": model} for model in request.get("fallbacks") or [])]
+
+
+@asynccontextmanager
+async def _admit(request: Request, call: Call) -> AsyncIterator[Request]:
+    chat_request = _chat_request(request, call)
+    await call.runtime.chat.prepare()
+    if not call.ledger.limits_models:
+        await call.runtime.limiter.acquire(chat_request.model)
+        yield request
+        return
+    quote = await call.runtime.chat.quote(chat_request)
+    params = _params(request)
+    names = [name for name in _LENGTH_PARAMS if name in params] or ["max_tokens"]
+    wanted = params.get(names[0])
+    async with call.ledger.reserve(chat_request.model, quote, wanted) as granted:
+        # Last, or calls that waited for the budget would go out together, past the rate.
+        await call.runtime.limiter.acquire(chat_request.model)
+        amended = dict(request)
+        if wanted or granted != quote.max_output_tokens:
+            amended["params"] = params | dict.fromkeys(names, granted)
+        if granted < (wanted or quote.max_output_tokens or ASSUMED_OUTPUT_TOKENS):
+            amended[_RATIONED] = granted
+        yield amended
+
+
+async def _perform(request: Request, call: Call) -> Answer:
+    return await ask(request, call, read_answer)
+
+
+LLM = CallKind(_perform, timeout=300, attempts=3, targets=_targets, admit=_admit)
