@@ -1,35 +1,44 @@
 """Calls models through litellm: one request for each call, and its tokens and cost."""
 
 import asyncio
-import json
 import logging
-import math
 import os
-from collections.abc import Mapping
+import re
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
+from weakref import WeakSet
 
 from mendflow.adapters.chat_errors import chat_failure
+from mendflow.adapters.chat_prices import PriceList
 from mendflow.engine.ports import ChatReply, ChatRequest, Quote, ToolCall
 from mendflow.model.base import Json
-from mendflow.model.messages import Usage
-from mendflow.model.settings import ModelSettings, Settings
+from mendflow.model.failures import StepError
+from mendflow.model.settings import Settings
+from mendflow.model.values import as_text
 
 logger = logging.getLogger(__name__)
 
-# Tokenizers differ, and a quote must not be too low.
-TOKEN_MARGIN = 1.25
-TOKENS_PER_ATTACHMENT = 3000
-
+_ENVIRONMENT = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    # A call that queued for a connection would spend its time limit there.
+    "AIOHTTP_CONNECTOR_LIMIT": "100000",
+    "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "100000",
+}
 # What the step's own fields decide.
 _RESERVED_PARAMS = frozenset(
     {"model", "messages", "stream", "stream_options", "tools", "functions", "n", "timeout"}
-    | {"max_retries", "num_retries", "model_list", "extra_body_override", "shared_session"}
+    | {"success_callback", "failure_callback", "callbacks"}
+    | {"max_retries", "num_retries", "drop_params", "model_list", "shared_session"}
 )
 # Of litellm's own switches (retries, fallbacks, mock answers, caches, callbacks), only these pass.
-_ALLOWED_SWITCHES = frozenset(
-    {"api_key", "api_base", "base_url", "api_version", "extra_headers", "drop_params"}
-)
+_ALLOWED_SWITCHES = frozenset({"api_key", "api_base", "base_url", "api_version", "extra_headers"})
+_ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output", re.IGNORECASE)
+
+# litellm's connections belong to the whole process, so only its last user closes them.
+_users: WeakSet["LiteLlmChat"] = WeakSet()
 
 
 class LiteLlmChat:
@@ -37,107 +46,128 @@ class LiteLlmChat:
         self._models = settings.models
         self._litellm: Any = None
         self._importing = asyncio.Lock()
+        self._refused_formats: set[tuple[str, str]] = set()
 
     async def prepare(self) -> None:
         async with self._importing:
             if self._litellm is None:
                 self._litellm = await asyncio.to_thread(_import_litellm)
+        _users.add(self)
 
     async def complete(self, request: ChatRequest) -> ChatReply:
         await self.prepare()
+        if request.schema is not None and not self._takes_format(request):
+            request = _with_schema_in_prompt(request)
         try:
             async with asyncio.timeout(request.timeout):
                 response = await self._respond(request)
         except Exception as error:
-            raise chat_failure(error, request) from None
-        return self._reply(response, request)
+            raise self._failure(error, request) from None
+        return await self._reply(response, request)
 
     async def quote(self, request: ChatRequest) -> Quote:
         await self.prepare()
-        tokens = await asyncio.to_thread(_count_input, self._litellm, request)
-        input_price, output_price = self._prices(request.model)
-        return Quote(
-            input_tokens=math.ceil(tokens * TOKEN_MARGIN),
-            max_output_tokens=_listing(request.model).get("max_output_tokens"),
-            input_price=input_price,
-            output_price=output_price,
-        )
+        # Counted in its longer form, whichever way the schema then goes.
+        longest = request if request.schema is None else _with_schema_in_prompt(request)
+        return await asyncio.to_thread(self._prices.quote, longest)
 
     async def aclose(self) -> None:
-        if self._litellm is not None:
+        _users.discard(self)
+        if self._litellm is not None and not _users:
             await self._litellm.close_litellm_async_clients()
             self._litellm.in_memory_llm_clients_cache.flush_cache()
 
+    @property
+    def _prices(self) -> PriceList:
+        return PriceList(self._litellm, self._models)
+
+    def _takes_format(self, request: ChatRequest) -> bool:
+        # On many servers a format leaves the model no way to call a tool.
+        if request.tools or "response_format" in request.params:
+            return False
+        listing = self._prices.listing(request.model)
+        if listing and not listing.get("supports_response_schema"):
+            return False
+        return (request.model, as_text(request.schema)) not in self._refused_formats
+
     async def _respond(self, request: ChatRequest) -> Any:
-        arguments = _arguments(request)
+        try:
+            response = await self._litellm.acompletion(**_arguments(request))
+        except self._litellm.UnsupportedParamsError:
+            if request.schema is None:
+                raise
+            # Raised before anything is sent, so this is still the attempt's only request.
+            return await self._respond(_with_schema_in_prompt(request))
         if request.on_token is None:
-            return await self._litellm.acompletion(**arguments)
-        stream = await self._litellm.acompletion(
-            **arguments, stream=True, stream_options={"include_usage": True}
-        )
+            return response
         chunks = []
         try:
-            async for chunk in stream:
+            async for chunk in response:
                 chunks.append(chunk)
                 if chunk.choices and chunk.choices[0].delta.content:
                     await request.on_token(chunk.choices[0].delta.content)
         finally:
-            await stream.aclose()
-        return self._litellm.stream_chunk_builder(chunks, messages=arguments["messages"])
+            await response.aclose()
+        return await asyncio.to_thread(self._litellm.stream_chunk_builder, chunks)
 
-    def _reply(self, response: Any, request: ChatRequest) -> ChatReply:
-        usage = self._usage(response, request.model)
-        if not response.choices:
-            return ChatReply(None, usage, finish_reason=None)
-        choice = response.choices[0]
-        return ChatReply(
-            text=choice.message.content,
-            usage=usage,
-            finish_reason=choice.finish_reason,
-            reasoning=choice.message.get("reasoning_content"),
-            tool_calls=tuple(
-                ToolCall(call.id or "", call.function.name or "", call.function.arguments or "")
-                for call in choice.message.tool_calls or ()
-            ),
+    def _failure(self, error: Exception, request: ChatRequest) -> StepError:
+        if isinstance(error, StepError):
+            return error
+        failure = chat_failure(error, request)
+        refused = failure.type == "model_rejected" and _ABOUT_FORMAT.search(str(error))
+        if refused and request.schema is not None:
+            self._refused_formats.add((request.model, as_text(request.schema)))
+            failure = failure.model_copy(update={"retryable": True})
+        return StepError.of(failure)
+
+    async def _reply(self, response: Any, request: ChatRequest) -> ChatReply:
+        choice = response.choices[0] if response.choices else None
+        message = choice.message if choice else {}
+        text, reasoning = message.get("content"), message.get("reasoning_content")
+        calls = tuple(
+            ToolCall(call.id or "", call.function.name or "", call.function.arguments or "")
+            for call in message.get("tool_calls") or ()
         )
-
-    def _usage(self, response: Any, model: str) -> Usage:
-        read, written = response.usage.prompt_tokens, response.usage.completion_tokens
-        input_price, output_price = self._prices(model)
-        usd = None
-        if input_price is not None and output_price is not None:
-            usd = read * input_price + written * output_price
-        return Usage(input_tokens=read, output_tokens=written, usd=usd)
-
-    def _prices(self, model: str) -> tuple[float | None, float | None]:
-        own, listed = self._models.get(model, ModelSettings()), _listing(model)
-        return (
-            listed.get("input_cost_per_token")
-            if own.input_price is None
-            else own.input_price / 1e6,
-            listed.get("output_cost_per_token")
-            if own.output_price is None
-            else own.output_price / 1e6,
-        )
+        finish_reason = choice.finish_reason if choice else None
+        if refusal := (message.get("provider_specific_fields") or {}).get("refusal"):
+            text, finish_reason = refusal, "content_filter"
+        billed = response.usage
+        if not billed.prompt_tokens:
+            # The server gave no count, and a budget must not take the call as free.
+            written = "".join([reasoning or "", text or "", *(call.arguments for call in calls)])
+            billed = self._litellm.Usage(
+                prompt_tokens=await asyncio.to_thread(self._prices.count_input, request),
+                completion_tokens=billed.completion_tokens
+                or await asyncio.to_thread(self._prices.count, written),
+            )
+        usage = self._prices.usage(request.model, billed)
+        return ChatReply(text, usage, finish_reason, reasoning, calls)
 
 
 @cache
 def _import_litellm() -> Any:
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     import litellm
 
     litellm.suppress_debug_info = True
+    # A first call loads a hundred more modules. This one sends nothing, and keeps that off the loop.
+    greeting = [{"role": "user", "content": "hello"}]
+    litellm.completion("openai/gpt-4o-mini", greeting, mock_response="hello")
+    litellm.token_counter(text="hello")
     return litellm
 
 
-@lru_cache(maxsize=1024)
-def _listing(model: str) -> Mapping[str, Any]:
-    """The model's entry in litellm's price list; empty if it has none."""
-    try:
-        return dict(_import_litellm().get_model_info(model))
-    except Exception:
-        return {}
+def _with_schema_in_prompt(request: ChatRequest) -> ChatRequest:
+    instruction = (
+        "Give your final answer as one JSON value, with no other text, "
+        f"that fits this JSON Schema: {as_text(request.schema)}"
+    )
+    first, *rest = request.messages
+    messages: list[Json] = [{"role": "system", "content": instruction}, first, *rest]
+    if first["role"] == "system" and isinstance(first.get("content"), str):
+        messages = [{**first, "content": f"{first['content']}\n\n{instruction}"}, *rest]
+    return replace(request, messages=messages, schema=None)
 
 
 def _arguments(request: ChatRequest) -> dict[str, Any]:
@@ -151,12 +181,15 @@ def _arguments(request: ChatRequest) -> dict[str, Any]:
     }
     if request.tools:
         arguments["tools"] = request.tools
+    if request.on_token:
+        arguments |= {"stream": True, "stream_options": {"include_usage": True}}
     if request.schema is not None:
         arguments["response_format"] = {
             "type": "json_schema",
             "json_schema": {"name": "answer", "schema": dict(request.schema)},
         }
-    return arguments
+    # litellm edits messages and schemas in place, and these belong to the run.
+    return deepcopy(arguments)
 
 
 @lru_cache(maxsize=1024)
@@ -169,8 +202,3 @@ def _is_allowed(param: str) -> bool:
         logger.warning("params.%s is ignored: the step's own fields decide that", param)
         return False
     return True
-
-
-def _count_input(litellm: Any, request: ChatRequest) -> int:
-    sent: list[Json] = [request.messages, request.tools, request.schema]
-    return int(litellm.token_counter(text=json.dumps(sent, ensure_ascii=False)))

@@ -8,7 +8,7 @@ from mendflow.engine.ports import ChatRequest
 from mendflow.engine.retry_after import retry_after
 from mendflow.engine.secrets import Secrets
 from mendflow.model.base import Json
-from mendflow.model.failures import StepError
+from mendflow.model.failures import Failure, StepError
 
 MAX_MESSAGE_CHARACTERS = 2000
 
@@ -41,21 +41,28 @@ _QUOTA = re.compile(
 _POLICY = re.compile(r"content[_ ](policy|filter|management)|safety system", re.IGNORECASE)
 _NO_KEY = re.compile(r"api[_ ]key|credentials", re.IGNORECASE)
 _LIBRARY_PREFIX = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception|Timeout)(?:: | - ))+")
+_LIBRARY_SUFFIX = re.compile(
+    r"Traceback \(most recent call|Original exception:|Handle with `litellm"
+)
 _KEY_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)(_ID)?$")
 
 
-def chat_failure(error: Exception, request: ChatRequest) -> StepError:
+def chat_failure(error: Exception, request: ChatRequest) -> Failure:
     causes = list(_causes(error))
     status, headers = _response(causes)
-    text = str(error).partition("Traceback (most recent call last)")[0]
+    text = _LIBRARY_SUFFIX.split(str(error), maxsplit=1)[0]
     kind = _classify(causes, status, text)
     said = " ".join(_LIBRARY_PREFIX.sub("", _keys(request).mask(text)).split())
     if len(said) > MAX_MESSAGE_CHARACTERS:
         # At a space, so that no secret is cut in half before the engine can mask it.
         said = said[:MAX_MESSAGE_CHARACTERS].rpartition(" ")[0]
-    return StepError(
-        kind,
-        f"{request.model} failed: {said.rstrip('.') or 'no answer in time'}; {_ADVICE[kind]}",
+    if kind == "timeout" and status is None:
+        said = f"no whole answer within {request.timeout:g} s"
+    elif kind == "connection":
+        said = f"the connection failed ({type(causes[-1]).__name__})"
+    return Failure(
+        type=kind,
+        message=f"{request.model} failed: {said.rstrip('.')}; {_ADVICE[kind]}",
         retryable=kind in _RETRYABLE,
         retry_after=retry_after(headers),
         details={} if status is None else {"status": status},
@@ -64,7 +71,7 @@ def chat_failure(error: Exception, request: ChatRequest) -> StepError:
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen: set[int] = set()
-    while error is not None and id(error) not in seen:
+    while error is not None and not isinstance(error, StepError) and id(error) not in seen:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
@@ -88,7 +95,7 @@ def _classify(causes: list[BaseException], status: int | None, text: str) -> str
             return "connection"
         if _NO_KEY.search(text):
             return "access_denied"
-        status = getattr(causes[0], "status_code", 400)
+        status = int(getattr(causes[0], "status_code", None) or 400)
     if status == 402 or _QUOTA.search(text):
         return "quota"
     by_status = {401: "access_denied", 408: "timeout", 413: "context_overflow", 429: "rate_limit"}

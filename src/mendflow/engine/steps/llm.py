@@ -1,6 +1,6 @@
 """The `llm` step: asks a model once, within the run's budget, and reads its answer."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -8,20 +8,20 @@ from mendflow.engine.budget import ASSUMED_OUTPUT_TOKENS
 from mendflow.engine.kinds import Answer, Call, CallKind, Request
 from mendflow.engine.ports import ChatReply, ChatRequest
 from mendflow.engine.steps.answers import as_object_schema, parse_answer, split_reasoning
+from mendflow.engine.steps.tool_calls import offered_tools, read_calls
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
 from mendflow.model.messages import Token
 from mendflow.model.values import as_text
 
 # These go to the provider, not to its model, so they alone may hold a secret.
-CREDENTIAL_PARAMS = frozenset({"api_key", "api_base", "base_url", "extra_headers"})
+_CREDENTIAL_PARAMS = frozenset({"api_key", "api_base", "base_url", "extra_headers"})
 _LENGTH_PARAMS = ("max_completion_tokens", "max_tokens")
 # Set in a request whose answer the budget, and not its author, keeps short.
 _RATIONED = "rationed"
 
 
-async def ask(request: Request, call: Call, read: Callable[[ChatReply, Request], Json]) -> Answer:
-    """Send the request, and give `read` the reply if it is whole, with its reasoning set apart."""
+async def _perform(request: Request, call: Call) -> Answer:
     chat_request = _chat_request(request, call)
     if request.get("stream"):
 
@@ -40,9 +40,11 @@ async def ask(request: Request, call: Call, read: Callable[[ChatReply, Request],
             "reasoning": reply.reasoning or thoughts,
             "finish_reason": reply.finish_reason,
         }
+        if answer and reply.reasoning:
+            answer = answer.lstrip()
         reply = replace(reply, text=answer)
-        _check_whole(reply, request)
-        return Answer(read(reply, request), usage, details)
+        _check_whole(reply, request, reasoning_ended=answer is not None)
+        return Answer(_read(reply, request), usage, details)
     except StepError as error:
         failure = error.failure.model_copy(update={"details": details | error.failure.details})
         described = StepError.of(failure)
@@ -50,7 +52,16 @@ async def ask(request: Request, call: Call, read: Callable[[ChatReply, Request],
         raise described from None
 
 
-def read_answer(reply: ChatReply, request: Request) -> Json:
+def _read(reply: ChatReply, request: Request) -> Json:
+    """A request with `tools` is an agent's turn, whose value says which of two things came."""
+    if "tools" not in request:
+        return _read_answer(reply, request)
+    if reply.tool_calls:
+        return {"text": reply.text or None, "calls": read_calls(reply, request)}
+    return {"answer": _read_answer(reply, request)}
+
+
+def _read_answer(reply: ChatReply, request: Request) -> Json:
     if not reply.text or reply.text.isspace():
         raise StepError(
             "empty_reply",
@@ -108,9 +119,9 @@ def _chat_request(request: Request, call: Call) -> ChatRequest:
         model=request["model"],
         messages=mask(opening_messages(request)),
         timeout=call.timeout,
-        params={k: v if k in CREDENTIAL_PARAMS else mask(v) for k, v in _params(request).items()},
+        params={k: v if k in _CREDENTIAL_PARAMS else mask(v) for k, v in _params(request).items()},
         schema=as_object_schema(request["schema"]) if _has_schema(request) else None,
-        tools=mask(request.get("tools", [])),
+        tools=mask(offered_tools(request, call.runtime.tools)),
     )
 
 
@@ -125,7 +136,7 @@ def _params(request: Request) -> dict[str, Json]:
     return params
 
 
-def _check_whole(reply: ChatReply, request: Request) -> None:
+def _check_whole(reply: ChatReply, request: Request, *, reasoning_ended: bool) -> None:
     model = request["model"]
     if reply.finish_reason == "content_filter":
         raise StepError("content_policy", f"{model} refused to answer; change the prompt")
@@ -135,7 +146,8 @@ def _check_whole(reply: ChatReply, request: Request) -> None:
             f"the budget left room for {request[_RATIONED]:,} tokens, and the answer of {model} "
             "was cut off there; raise the budget or ask for a shorter answer",
         )
-    if reply.finish_reason == "length" or reply.text is None:
+    # An agent's model is told of a call that was cut off, and may try a shorter one.
+    if not reasoning_ended or (reply.finish_reason == "length" and not reply.tool_calls):
         raise StepError(
             "truncated",
             f"the answer of {model} was cut off after {reply.usage.output_tokens:,} tokens; "
@@ -171,8 +183,6 @@ async def _admit(request: Request, call: Call) -> AsyncIterator[Request]:
         yield amended
 
 
-async def _perform(request: Request, call: Call) -> Answer:
-    return await ask(request, call, read_answer)
-
-
-LLM = CallKind(_perform, timeout=300, attempts=3, targets=_targets, admit=_admit)
+LLM = CallKind(
+    _perform, timeout=300, attempts=3, targets=_targets, admit=_admit, observes_effects=False
+)
