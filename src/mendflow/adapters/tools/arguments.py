@@ -86,6 +86,8 @@ def _adapter(parameters: Sequence[Parameter]) -> TypeAdapter[dict[str, Any]]:
 def _confuses_types(error: ErrorDetails) -> bool:
     if error["type"] == "int_type" and type(error["input"]) is float:
         return False
+    if error["type"] in ("date_type", "datetime_type", "time_type"):
+        return not isinstance(error["input"], str)
     return error["type"] in ("int_type", "float_type", "bool_type")
 
 

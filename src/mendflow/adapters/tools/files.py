@@ -86,7 +86,5 @@ def _import_problem(file: Path, error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if Path(frame.filename).parent == file.parent]
     place = f"{own[-1].filename}:{own[-1].lineno}" if own else str(file)
-    if isinstance(error):
-        return f"{place}: {error}"
     fix = "; install it where mendflow is installed" if type(error) is ModuleNotFoundError else ""
     return f"{place}: importing the tools raised {type(error).__name__}: {error}{fix}"

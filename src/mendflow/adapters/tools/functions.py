@@ -89,6 +89,8 @@ def _drained(value: object) -> object:
 
 
 def _failure(name: str, origin: Callable[..., Any], error: BaseException) -> StepError:
+    if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
+        error = error.__cause__  # Python replaces it as it leaves a coroutine.
     details: dict[str, Json] = {"tool": name, "exception": type(error).__name__}
     if isinstance(error, ToolError):
         message = f"{name} refused: {error}"

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
-from typing import NoReturn
 
 import jsonschema_rs
 from mcp import types
@@ -62,9 +61,7 @@ def _tool(connection: Connection, listed: types.Tool, effect: Effect) -> Tool:
     @cache
     def validator() -> jsonschema_rs.Validator | None:
         try:
-            return jsonschema_rs.validator_for(
-                listed.input_schema, mask="the value", retriever=_fetch_nothing
-            )
+            return jsonschema_rs.validator_for(listed.input_schema, mask="the value", offline=True)
         except (ValueError, jsonschema_rs.ReferencingError):
             return None  # The server is then the only judge of its arguments.
 
@@ -81,10 +78,6 @@ def _tool(connection: Connection, listed: types.Tool, effect: Effect) -> Tool:
         return _value(result, listed)
 
     return Tool(name, listed.description or "", listed.input_schema, effect, call)
-
-
-def _fetch_nothing(address: str) -> NoReturn:
-    raise ValueError("a schema may not refer to another document")
 
 
 def _mismatches(

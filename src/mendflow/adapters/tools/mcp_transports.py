@@ -55,6 +55,12 @@ class ServerLog:
                     logger.info("%s: %s", self._server, text)
 
 
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """The SDK's would quote a stray line of the server's output, which may show a secret."""
+    record.exc_info = None
+    return True
+
+
 @asynccontextmanager
 async def child_process(
     command: Sequence[str], env: Mapping[str, str], log: ServerLog, on_exit: Callable[[], None]
@@ -63,6 +69,7 @@ async def child_process(
     parameters = StdioServerParameters(
         command=sys.executable, args=["-I", "-S", tether.__file__, *command], env=dict(env)
     )
+    logging.getLogger("mcp.client.stdio").addFilter(_without_traceback)
     read_end, write_end = os.pipe()
     log.follow(read_end)
     relay, relayed = anyio.create_memory_object_stream[Any]()

@@ -5,6 +5,7 @@ stall all others, and the interpreter waits for its threads on exit, however lon
 """
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -52,6 +53,15 @@ async def in_thread(function: Callable[[], T]) -> T:
     if errors:
         raise errors.pop()
     return results.pop()
+
+
+def _forget_threads() -> None:
+    global _jobs
+    _jobs = SimpleQueue()
+    _idle.clear()
+
+
+os.register_at_fork(after_in_child=_forget_threads)
 
 
 def _claim_idle_thread() -> bool:
