@@ -54,3 +54,5 @@ class CallKind:
     """The tool that the executor must have."""
     sandboxed: bool = False
     """Whether it reaches nothing outside, so that even an offline replay may run it."""
+    observes_effects: bool = True
+    """Whether its answer could depend on an effect made before it, as a model's cannot."""

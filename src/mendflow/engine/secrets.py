@@ -79,7 +79,7 @@ class Secrets:
                 name, spelling = self._origins[found[0]]
                 redactions.append(Redaction(number, found.start() - removed, name, spelling))
                 removed += len(found[0]) - len(MASK)
-            return self._pattern.sub(MASK, text) if removed or redactions else text
+            return self._pattern.sub(MASK, text)
 
         return _rewrite_texts(value, hide, count()), redactions
 

@@ -138,11 +138,11 @@ class StepFailed(StepEvent):
 
 
 class StepPassedOver(StepEvent):
-    """Skipped; or in a trial `held` back as an effect, or `unknown` for depending on one."""
+    """A step ended with no value. In a trial an effect is `held`, and what reads it `unknown`."""
 
     type: Literal["step.passed_over"] = "step.passed_over"
     kind: str
-    status: Literal["skipped", "held", "unknown"]
+    status: Literal["skipped", "cancelled", "held", "unknown"]
     reason: str
 
 
