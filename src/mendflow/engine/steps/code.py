@@ -3,7 +3,7 @@
 from mendflow.engine.kinds import Answer, Call, CallKind, Request
 from mendflow.engine.ports import Language
 
-DEFAULT_TIMEOUT = 10.0
+DEFAULT_TIMEOUT = 30.0
 
 
 def _kind(language: Language, source_field: str) -> CallKind:

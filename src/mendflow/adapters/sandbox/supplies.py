@@ -1,0 +1,46 @@
+"""All that sandboxed code may have from the disk: standard modules and time zones.
+
+The names come from that code, so they are checked. An empty answer means there is no such thing.
+"""
+
+import marshal
+import re
+import sysconfig
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from importlib.machinery import SourceFileLoader
+from importlib.resources import files
+from pathlib import Path
+
+from mendflow.adapters.sandbox.guest.wire import Frame
+
+NAME_BYTES = 200
+
+
+@lru_cache(maxsize=256)
+def _module(name: str) -> bytes:
+    if not re.fullmatch(r"\w+(\.\w+)*", name, re.ASCII):
+        return b""
+    stem = Path(sysconfig.get_path("stdlib"), *name.split("."))
+    for file, is_package in (stem / "__init__.py", True), (stem.with_suffix(".py"), False):
+        if file.is_file():
+            return marshal.dumps((SourceFileLoader(name, str(file)).get_code(name), is_package))
+    return b""
+
+
+def _zone_names(_: str = "") -> bytes:
+    return files("tzdata").joinpath("zones").read_bytes()
+
+
+@lru_cache(maxsize=256)
+def _zone(name: str) -> bytes:
+    if name not in _zone_names().decode().split():
+        return b""
+    return files("tzdata").joinpath(f"zoneinfo/{name}").read_bytes()
+
+
+BY_FRAME: Mapping[int, Callable[[str], bytes]] = {
+    Frame.WANT_MODULE: _module,
+    Frame.WANT_ZONE: _zone,
+    Frame.WANT_ZONE_NAMES: _zone_names,
+}
