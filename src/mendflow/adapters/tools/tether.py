@@ -12,15 +12,16 @@ import sys
 import threading
 import time
 
-GRACE_SECONDS = 2.0
+# Less than the SDK waits before it ends this script too, and leaves the server unreaped.
+GRACE_SECONDS = 1.5
 
 
-def _end_group_when_input_closes() -> None:
+def _end_when_input_closes(server: subprocess.Popen[bytes]) -> None:
     hangup = select.poll()
     hangup.register(0, select.POLLHUP)
     hangup.poll()
     time.sleep(GRACE_SECONDS)
-    os.killpg(os.getpid(), signal.SIGKILL)
+    server.kill()
 
 
 def main(command: list[str]) -> None:
@@ -28,7 +29,7 @@ def main(command: list[str]) -> None:
         server = subprocess.Popen(command)
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error.strerror}")
-    threading.Thread(target=_end_group_when_input_closes, daemon=True).start()
+    threading.Thread(target=_end_when_input_closes, args=(server,), daemon=True).start()
     server.wait()
     os.killpg(os.getpid(), signal.SIGKILL)
 
