@@ -14,12 +14,12 @@ from mendflow.engine.context import JournalError, RunContext, UnknownValueError
 from mendflow.engine.kinds import Answer, Call, CallKind, Request
 from mendflow.engine.recording import Question, outcome_unknown
 from mendflow.engine.retry import next_attempt
-from mendflow.engine.scope import Scope, admit_value
+from mendflow.engine.scope import Scope, admit_value, evaluate, read_skipped
 from mendflow.engine.state import Attempt, Execution
 from mendflow.model import limits
 from mendflow.model.base import Effect, Json
 from mendflow.model.events import AttemptFailed, StepStarted, StepSucceeded
-from mendflow.model.expressions import Expression
+from mendflow.model.expressions import Expression, Skipped, Template
 from mendflow.model.failures import Failure, StepError
 from mendflow.model.identity import idempotency_key, span_id
 from mendflow.model.steps import Retry
@@ -38,6 +38,7 @@ class Attempts:
     timeout: float | None = None
     checks: Sequence[Expression] = ()
     needs: Sequence[str] = ()
+    reshape: Template | None = None
 
     @property
     def run(self) -> RunContext:
@@ -99,8 +100,9 @@ class Attempts:
         ended |= {"at": time.time(), "path": self.path, "reused": reused}
         try:
             ended["value"] = admit_value(answer.value, "its answer")
+            reshaped = self._reshaped(ended["value"])
             if self.checks:
-                names = {**self.scope.names, "output": ended["value"]}
+                names = {**self.scope.names, "output": reshaped[0] if reshaped else ended["value"]}
                 require_checks(self.checks, names, self.run.undecided)
         except StepError as error:
             is_answered = "value" in ended
@@ -109,7 +111,16 @@ class Attempts:
             failure = error.failure.model_copy(update=changes)
             self.run.record(AttemptFailed(failure=failure, answered=is_answered, **ended))
         else:
-            self.run.record(StepSucceeded(**ended))
+            self.run.record(StepSucceeded(reshaped=reshaped, **ended))
+
+    def _reshaped(self, answer: Json) -> list[Json]:
+        if self.reshape is None:
+            return []
+        try:
+            value = evaluate(self.reshape, {**self.scope.names, "output": answer}, "reshape")
+        except Skipped as skipped:
+            raise read_skipped("reshape", skipped) from None
+        return [admit_value(value, "reshape")]
 
     def failed(self, error: StepError, *, reused: bool = False) -> None:
         failure = error.failure

@@ -218,13 +218,21 @@ async def _execute(frame: Frame) -> None:
         if node.edges:
             raise read_skipped("it", skipped) from None
         return _skip(frame, f"it reads {skipped.step}, which was skipped")
-    checks = node.conditions.get("checks", ())
     attempts = Attempts(
-        scope, frame.path, step.kind, request, "read", step.retry, step.timeout, checks, step.needs
+        scope,
+        frame.path,
+        step.kind,
+        request,
+        retry=step.retry,
+        timeout=step.timeout,
+        checks=node.conditions.get("checks", ()),
+        needs=step.needs,
+        reshape=node.templates.get("reshape"),
     )
     if isinstance(kind, CallKind):
         attempts.effect = step.effect or kind.effect(request, run.runtime)
     if run.trial and (override := run.trial.override(frame.path)):
+        attempts.reshape = None
         attempts.replay(override)
     if isinstance(kind, CallKind):
         await attempts.call(kind)

@@ -116,7 +116,8 @@ class RunState:
                 self._start(event)
             case StepSucceeded():
                 self._end_attempt(event, answered=True)
-                self._settle(event, "succeeded").value = event.value
+                value = event.reshaped[0] if event.reshaped else event.value
+                self._settle(event, "succeeded").value = value
             case AttemptFailed():
                 self._end_attempt(event, answered=event.answered).failure = event.failure
             case StepFailed():

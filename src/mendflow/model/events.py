@@ -120,9 +120,10 @@ class AttemptFailed(StepEvent):
 
 
 class StepSucceeded(StepEvent):
-    content = ("value", "details")
+    content = ("value", "reshaped", "details")
     type: Literal["step.succeeded"] = "step.succeeded"
     value: Json = None
+    reshaped: list[Json] = Field([], description="Holds the step's value if it has `reshape`.")
     usage: Usage | None = None
     details: Json = None
     reused: bool = False

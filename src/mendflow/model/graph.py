@@ -42,6 +42,8 @@ def formulas(step: Step) -> Iterator[Formula]:
         yield Formula(("next",), step.next, "value", "inner")
         if step.until is not None:
             yield Formula(("until",), step.until, "condition", "inner")
+    if step.reshape is not None:
+        yield Formula(("reshape",), step.reshape, "value", "answer")
     for number, check in enumerate(step.checks):
         yield Formula(("checks", number), check, "condition", "answer")
     if isinstance(step.on_error, Fallback):

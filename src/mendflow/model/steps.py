@@ -37,6 +37,7 @@ class BaseStep(Authored):
     after: list[str] | AnyOf | str | None = Field(None, description="The edges to wait for.")
     timeout: Seconds | None = Field(None, gt=0, description="Seconds for each attempt.")
     retry: Retry | None = None
+    reshape: Json = Field(None, description="The step's value, made from its answer, `output`.")
     checks: list[Condition] = Field([], description="Conditions that `output` must meet.")
     needs: list[str] = Field([], description="Labels that the executor must have.")
     effect: Effect | None = None
