@@ -57,3 +57,10 @@ class Fault(Exception):
         stop = "" if self.cause.endswith("?") else "."
         details = {"expression": source, "problem": self.problem, **self.details}
         return ExpressionError(f"In `{quoted}{more}`: {self.cause}{stop}", source, details)
+
+
+class Foreign(Exception):
+    """Carries a namespace's exception past the handlers that explain Python's own."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error

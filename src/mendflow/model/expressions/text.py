@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
-from mendflow.model.expressions.errors import Fault
+from mendflow.model.expressions.errors import ExpressionError, Fault
 from mendflow.model.expressions.expression import Expression, compile_expression
 
 OPEN = "${{"
 CLOSE = "}}"
 
-_BRACE_OR_QUOTE = re.compile(r"""[{}]|'''|\"\"\"|['"]""")
+_TOKEN = re.compile(r"""[{}]|#[^\n{}]*|'''|\"\"\"|['"]""")
 _REST_OF_STRING = {
     quote: re.compile(rf"(?:[^\\{quote[0]}]++|\\.|(?!{quote}){quote[0]})*+{quote}", re.DOTALL)
     for quote in ("'", '"', "'''", '"""')
@@ -43,8 +43,10 @@ def _find_close(text: str, start: int) -> int:
     depth = 0
     position = start + len(OPEN)
     cause = "`${{` is never closed; add `}}`, or write `${{ '${{' }}` for the marker itself"
-    while token := _BRACE_OR_QUOTE.search(text, position):
+    while token := _TOKEN.search(text, position):
         position = token.end()
+        if token[0].startswith("#"):
+            continue
         if token[0] == "{":
             depth += 1
         elif token[0] == "}":
@@ -83,7 +85,7 @@ def compile_condition(text: str | bool) -> Expression:
         return compile_expression(str(text))
     start = text.find(OPEN)
     # A marker after an open quote is a string's content: `'${{' in inputs.text`.
-    if start < 0 or _is_in_string(text, start):
+    if start < 0 or (_is_in_string(text, start) and not _has_marker(text)):
         return compile_expression(text)
     if expression := sole_expression(split_text(text)):
         return expression
@@ -91,9 +93,17 @@ def compile_condition(text: str | bool) -> Expression:
     raise Fault("syntax", cause).within(text.strip())
 
 
+def _has_marker(text: str) -> bool:
+    """`'${{ a }}' == 'b'` is a mistake, which would quietly be false for ever."""
+    try:
+        return any(marker.expression.references for marker in find_markers(text))
+    except ExpressionError:
+        return False
+
+
 def _is_in_string(text: str, offset: int) -> bool:
     position = 0
-    while token := _BRACE_OR_QUOTE.search(text, position, offset):
+    while token := _TOKEN.search(text, position, offset):
         position = token.end()
         if token[0] in _REST_OF_STRING:
             rest = _REST_OF_STRING[token[0]].match(text, position, offset)
