@@ -84,7 +84,7 @@ class Zygote:
         for name in ("LD_LIBRARY_PATH", "PYTHONHOME"):  # Some interpreters need these to start.
             if name in os.environ:
                 environment[name] = os.environ[name]
-        paths = [str(Path(path).absolute()) for path in (Path(__file__).parent, *sys.path)]
+        paths = [Path(__file__).parent, *(Path(path).absolute() for path in sys.path)]
         control, far_control = socket.socketpair()
         control.setblocking(False)
         with far_control:

@@ -1,11 +1,11 @@
 """Renders a `template` step with Jinja2, whose own sandbox is a first fence inside the kernel's."""
 
 import json
+import unicodedata  # noqa: F401 - Compiled, so it cannot load later; names such as `é` need it.
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-import jinja2.debug  # noqa: F401 - Jinja imports it on an error, when no file can be opened.
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -78,4 +78,4 @@ def _run(arguments: dict[str, Any], source: str) -> str:
 
 
 # Jinja builds its lexer on first use, which every child would otherwise pay for.
-_run({"items": [{"a": 1}]}, "{% for item in items %}{{ item.a | string }}{% endfor %}")
+_run({"items": [{"a": 1}]}, "{% for item in items %}{{ item.a ~ '.' }}{% endfor %}")

@@ -72,7 +72,7 @@ class _Nursery:
             os.close(leash)
         else:
             if pid == 0:
-                self._be_child(zygote, channel)
+                self._be_child(zygote, channel, leash)
             self._leashed[leash] = pid
             self._young[pid] = time.monotonic()
             self._poll.register(leash, select.POLLIN)
@@ -81,12 +81,14 @@ class _Nursery:
         os.close(channel)
         return True
 
-    def _be_child(self, zygote: int, channel: int) -> None:
+    def _be_child(self, zygote: int, channel: int, leash: int) -> None:
         try:
             confinement.die_with(zygote)
             os.dup2(1, 2)  # Both now lead nowhere.
             os.dup2(channel, _CHANNEL)
-            os.closerange(_CHANNEL + 1, os.sysconf("SC_OPEN_MAX"))
+            os.closerange(
+                _CHANNEL + 1, 1 + max(self._control.fileno(), channel, leash, *self._leashed)
+            )
             self._caller.call(Channel(_CHANNEL))
         finally:
             os._exit(0)
