@@ -151,7 +151,7 @@ def _import_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
-    # A first call loads a hundred more modules. This one sends nothing, and keeps that off the loop.
+    # A first call loads a hundred more modules. This one does that here, and sends nothing.
     greeting = [{"role": "user", "content": "hello"}]
     litellm.completion("openai/gpt-4o-mini", greeting, mock_response="hello")
     litellm.token_counter(text="hello")

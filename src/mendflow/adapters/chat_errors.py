@@ -51,7 +51,7 @@ def chat_failure(error: Exception, request: ChatRequest) -> Failure:
     causes = list(_causes(error))
     status, headers = _response(causes)
     text = _LIBRARY_SUFFIX.split(str(error), maxsplit=1)[0]
-    kind = _classify(causes, status, text)
+    kind = _classify(causes, status)
     said = " ".join(_LIBRARY_PREFIX.sub("", _keys(request).mask(text)).split())
     if len(said) > MAX_MESSAGE_CHARACTERS:
         # At a space, so that no secret is cut in half before the engine can mask it.
@@ -86,7 +86,9 @@ def _response(causes: list[BaseException]) -> tuple[int | None, dict[str, str]]:
     return None, {}
 
 
-def _classify(causes: list[BaseException], status: int | None, text: str) -> str:
+def _classify(causes: list[BaseException], status: int | None) -> str:
+    # litellm's own message leaves out the provider's error code.
+    text = " ".join(str(cause)[:MAX_MESSAGE_CHARACTERS] for cause in causes)
     names = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     if status is None:
         if names & {"TimeoutError", "TimeoutException", "APITimeoutError"}:

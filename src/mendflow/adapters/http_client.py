@@ -1,9 +1,11 @@
 """Sends the requests of `http` steps with aiohttp, and says what became of those that fail."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -30,7 +32,15 @@ class AiohttpClient:
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._proxies: dict[str, str] = {}
 
+    async def prepare(self) -> None:
+        """Load aiohttp, which takes long enough to stall the loop."""
+        if not self._sessions:
+            await asyncio.to_thread(import_module, "aiohttp")
+
     async def send(self, request: HttpRequest) -> HttpResponse:
+        deadline = time.monotonic() + request.timeout
+        await self.prepare()
+        request = replace(request, timeout=max(deadline - time.monotonic(), 0.001))
         response = await self._exchange(request)
         if not _is_redirect(response):
             return response
@@ -40,8 +50,9 @@ class AiohttpClient:
             raise _not_followed(response, "a call with an effect is not sent a second time")
         # The effect has happened and the redirect only points to a receipt. Failing to
         # fetch that must not look like a failure of the effect, which might be retried.
-        with suppress(StepError):
-            receipt = await self._follow(replace(_as_get(request), effect="read"), response)
+        with suppress(StepError, TimeoutError):
+            async with asyncio.timeout((deadline - time.monotonic()) / 2):
+                receipt = await self._follow(replace(_as_get(request), effect="read"), response)
             if receipt.status < 400:
                 return receipt
         return response
@@ -160,7 +171,7 @@ def _failure(error: Exception, host: str, seconds: float) -> StepError:
 
     match error:
         case aiohttp.ConnectionTimeoutError():
-            message = f"no connection to {host} within {seconds:g} s; check the address"
+            message = f"no connection to {host} within {seconds:.3g} s; check the address"
             return StepError("timeout", message, retryable=True)
         case aiohttp.ClientConnectorCertificateError():
             return StepError(
@@ -177,7 +188,7 @@ def _failure(error: Exception, host: str, seconds: float) -> StepError:
         case ValueError():
             return StepError("bad_request", f"the request to {host} cannot be sent: {error}")
         case TimeoutError():
-            message = f"{host} did not answer within {seconds:g} s; raise the step's `timeout`"
+            message = f"{host} did not answer within {seconds:.3g} s; raise the step's `timeout`"
             return StepError("timeout", message, retryable=True, outcome="unknown")
         case _:
             message = f"the connection to {host} ended without a whole answer"

@@ -11,10 +11,13 @@ from collections import Counter
 from mendflow.engine.frame import FlowKind, Frame
 from mendflow.engine.kinds import Request
 from mendflow.engine.steps.agent_memory import Exchange, Memory, checklist
+from mendflow.engine.steps.fields import count
 from mendflow.engine.steps.llm import opening_messages
 from mendflow.engine.strands import Group
+from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
+from mendflow.model.steps import AgentStep
 from mendflow.model.values import as_text
 
 # A second identical write may be meant, or follow an error. A third is a model going in circles.
@@ -22,18 +25,18 @@ SAME_WRITE_TURNS = 2
 # Further tries after a turn in which no call could be made.
 FURTHER_TRIES = 3
 
-_TURN_FIELDS = ("model", "params", "fallbacks", "schema", "stream", "plan")
-_DEFAULT_TURNS = 10
-_DEFAULT_MEMORY = 8
+_TURN_FIELDS = ("model", "params", "fallbacks", "schema", "stream", "tools", "plan")
+_DEFAULTS = {
+    name: AgentStep.model_fields[name].default for name in ("tools", "max_turns", "memory")
+}
 
 ToolCall = dict[str, Json]
 
 
 async def run_agent(request: Request, frame: Frame) -> Json:
-    max_turns = request.get("max_turns", _DEFAULT_TURNS)
-    if type(max_turns) is not int or max_turns < 1:
-        raise StepError("bad_request", "`max_turns` must be a whole number above 0")
-    await frame.run.require(frozenset(f"tool:{use}" for use in request.get("tools", [])))
+    request = _DEFAULTS | dict(request)
+    max_turns = count(request, "max_turns", 1, limits.LOOP_ROUNDS)
+    await frame.run.require(frozenset(f"tool:{use}" for use in request["tools"]))
     agent = _Agent(request, frame)
     for turn in range(max_turns):
         reply = await agent.ask(turn)
@@ -53,10 +56,7 @@ class _Agent:
     def __init__(self, request: Request, frame: Frame) -> None:
         self._frame = frame
         self._settings = {name: request[name] for name in _TURN_FIELDS if name in request}
-        self._settings["tools"] = request.get("tools", [])
-        self._memory = Memory(
-            opening_messages(request), request.get("memory", _DEFAULT_MEMORY), frame.runtime.secrets
-        )
+        self._memory = Memory(opening_messages(request), request["memory"], frame.runtime.secrets)
         self._asked: Counter[str] = Counter()
         self._last_calls: list[ToolCall] = []
         # In how many turns each write was made, since the last one that was new.

@@ -32,7 +32,7 @@ class Parts(NamedTuple):
 def split_reasoning(text: str, *, expect_json: bool) -> Parts:
     if not _THINK_TAG.search(text) or _decode(text):
         return Parts(text, None)
-    answer, thoughts = text, []
+    thoughts: list[str] = []
     start, opened = 0, False
     for tag in _tags_outside_json(text):
         if tag[1] and (opened or not thoughts):
@@ -45,8 +45,7 @@ def split_reasoning(text: str, *, expect_json: bool) -> Parts:
             start, opened = tag.end(), True
     if opened:
         return Parts(None, "\n".join([*thoughts, text[start:].strip()]))
-    if thoughts:
-        answer = text[start:].lstrip()
+    answer = text[start:].lstrip() if thoughts else text
     return Parts(answer, "\n".join(thoughts).strip() or None)
 
 

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from mendflow.engine.kinds import Answer, Call, CallKind, Request
 from mendflow.engine.ports import HttpRequest, HttpResponse, Runtime
 from mendflow.engine.retry_after import retry_after
+from mendflow.engine.steps.fields import mapping
 from mendflow.model.base import Effect, Json
 from mendflow.model.failures import StepError
 from mendflow.model.values import as_text
@@ -83,9 +84,7 @@ def _escape(text: str) -> str:
 
 def _pairs(request: Request, field: str) -> Iterator[tuple[str, str]]:
     fields = request.get(field)
-    if not isinstance(fields, dict | None):
-        raise StepError("bad_request", f"`{field}` must be a mapping of names to values")
-    for name, value in (fields or {}).items():
+    for name, value in mapping({} if fields is None else fields, field).items():
         for item in value if isinstance(value, list) else [value]:
             if item is not None:
                 yield name, as_text(item)

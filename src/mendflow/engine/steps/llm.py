@@ -8,6 +8,7 @@ from mendflow.engine.budget import ASSUMED_OUTPUT_TOKENS
 from mendflow.engine.kinds import Answer, Call, CallKind, Request
 from mendflow.engine.ports import ChatReply, ChatRequest
 from mendflow.engine.steps.answers import as_object_schema, parse_answer, split_reasoning
+from mendflow.engine.steps.fields import count, mapping, wrong_type
 from mendflow.engine.steps.tool_calls import offered_tools, read_calls
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
@@ -78,15 +79,15 @@ def opening_messages(request: Request) -> list[Json]:
     if not isinstance(messages, list) or not all(
         isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages
     ):
-        raise StepError("bad_request", "`messages` must be a list of {role, content} mappings")
+        raise wrong_type("messages", "a list of {role, content} mappings", messages)
     system, prompt = request.get("system"), request.get("prompt")
     messages = [
         *([{"role": "system", "content": as_text(system)}] if system not in (None, "") else []),
         *({**message, "content": _content(message.get("content"))} for message in messages),
         *([{"role": "user", "content": as_text(prompt)}] if prompt is not None else []),
     ]
-    if all(message["role"] == "system" for message in messages) and "prompt" in request:
-        raise StepError("bad_request", "`prompt` is null; give the model something to answer")
+    if prompt is None and "prompt" in request and not request.get("messages"):
+        raise wrong_type("prompt", "something to answer", prompt)
     if not messages:
         raise StepError("bad_request", "there is nothing to send; give `prompt` or `messages`")
     return messages
@@ -114,7 +115,7 @@ def _has_schema(request: Request) -> bool:
 def _chat_request(request: Request, call: Call) -> ChatRequest:
     mask = call.runtime.secrets.mask
     if not isinstance(request["model"], str) or not request["model"].strip():
-        raise StepError("bad_request", "`model` must be a name such as gpt-4o-mini")
+        raise wrong_type("model", "a name such as gpt-4o-mini", request["model"])
     return ChatRequest(
         model=request["model"],
         messages=mask(opening_messages(request)),
@@ -126,14 +127,9 @@ def _chat_request(request: Request, call: Call) -> ChatRequest:
 
 
 def _params(request: Request) -> dict[str, Json]:
-    params = request.get("params")
-    if not isinstance(params, dict | None):
-        raise StepError("bad_request", "`params` must be a mapping, such as {temperature: 0}")
-    params = {name: value for name, value in (params or {}).items() if value is not None}
-    for name in _LENGTH_PARAMS:
-        if name in params and (type(params[name]) is not int or params[name] < 1):
-            raise StepError("bad_request", f"params.{name} must be a whole number above 0")
-    return params
+    given = mapping(request.get("params") or {}, "params")
+    params = {name: value for name, value in given.items() if value is not None}
+    return params | {n: count(params, n, 1, 10**9) for n in _LENGTH_PARAMS if n in params}
 
 
 def _check_whole(reply: ChatReply, request: Request, *, reasoning_ended: bool) -> None:
