@@ -18,4 +18,4 @@ def read_text(path: str | Path, most_bytes: int) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise BadInputError(f"{path}:{line}: is not UTF-8 text; save it as UTF-8") from None
+        raise BadInputError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None

@@ -4,20 +4,41 @@ from pydantic import ValidationError
 
 from mendflow.model.base import Json
 from mendflow.model.problems import Problem
-from mendflow.model.validation.shapes import shape_problems
+from mendflow.model.validation.at_hand import AtHand, absences
+from mendflow.model.validation.declarations import declaration_problems
+from mendflow.model.validation.fields import field_problems
+from mendflow.model.validation.outline import Outline
+from mendflow.model.validation.recognition import why_not_ours
+from mendflow.model.validation.references import ReferenceCheck
+from mendflow.model.validation.salvage import Salvage
 from mendflow.model.workflow import Workflow
 
-
-class AtHand: ...
+__all__ = ["AtHand", "examine", "problems_of"]
 
 
 def problems_of(workflow: Workflow, at_hand: AtHand | None = None) -> list[Problem]:
-    return []
+    """Errors and warnings, without lines. A workflow with no error can be compiled."""
+    return _problems_in(Outline(workflow), at_hand)
 
 
 def examine(data: Json, at_hand: AtHand | None = None) -> tuple[Workflow | None, list[Problem]]:
+    """The workflow that a file's `data` describes, if its shape is right, and every problem."""
+    if refusal := why_not_ours(data):
+        return None, [refusal]
     try:
         workflow = Workflow.model_validate(data)
-    except ValidationError as refusal:
-        raise refusal
+    except ValidationError:
+        salvage = Salvage(data)
+        found = _problems_in(Outline(salvage.workflow, salvage.unsure_steps), at_hand)
+        return None, salvage.problems + [p for p in found if not salvage.is_made_up(p.path)]
     return workflow, problems_of(workflow, at_hand)
+
+
+def _problems_in(outline: Outline, at_hand: AtHand | None) -> list[Problem]:
+    references = ReferenceCheck(outline)
+    problems = [*declaration_problems(outline), *references.problems]
+    for site in outline.sites:
+        problems += field_problems(site.step, site.path)
+    if at_hand is not None:
+        problems += absences(outline, references.secrets, at_hand)
+    return problems
