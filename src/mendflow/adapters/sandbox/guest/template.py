@@ -1,9 +1,9 @@
 """Renders a `template` step with Jinja2, whose own sandbox is a first fence inside the kernel's."""
 
 import json
-import unicodedata  # noqa: F401 - Compiled, so it cannot load later; names such as `é` need it.
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
@@ -13,6 +13,10 @@ from .call import CodeError, last_line
 
 _FILENAME = "<template>"
 _CALLED = "()"
+
+# Loaded late, for an error, `lipsum` or a name such as `é`, when files are already out of reach.
+for _name in ("jinja2.debug", "jinja2.constants", "unicodedata"):
+    import_module(_name)
 
 
 class _Missing(StrictUndefined):
