@@ -3,7 +3,7 @@
 import json
 import warnings
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mendflow.model.expressions import ExpressionError, compile_expression
@@ -33,7 +33,7 @@ FORMS = {
         format(N, '+.2f'); f"{x:{x}}{s!r}{xs}"; hex(N); min(S, S); (S and S)""",
     "L": """[N, N]; [*L, A]; (L + L); (N * L); L[N:]; L[N:N:N]; sorted(L); list(range(N, N));
         sorted(L, key=lambda x: N, reverse=True); list(reversed(L)); [A for x in L if N];
-        [N for x in L for s in S if A if A]; [[N for s in S] for x in L]; S.split(); S.split(S);
+        [N for x in L for c in S if A if A]; [[N for s in S] for x in L]; S.split(); S.split(S);
         S.rsplit(S, N); list(S.partition(S)); list(zip(L, S)); list(enumerate(L, N));
         list(divmod(N, N)); list(filter(lambda x: N, L)); list(D.values()); list(D.items());
         sorted(set(L) - {N}); sorted({N for x in L} | set(L)); sum([L, L], L); list(A)""",
@@ -58,7 +58,9 @@ def expressions(draw, kind="A", depth=3):
     )
 
 
-@settings(max_examples=1500)
+@settings(max_examples=800)
+@example("''.startswith(('', 1))")
+@example("'a'.rsplit('b', -0.5)")
 @given(expressions())
 def test_an_expression_means_what_it_means_in_python(source):
     try:

@@ -84,6 +84,7 @@ HONEST = {
     "len(', '.join(f'{r.id}:{r.name}' for r in rows).split(', '))": 100_000,
     "[r.id for r in rows if r.price == max(x.price for x in rows)]": [99_999],
     "len([r for r in rows if r.id in set(range(50_000))])": 50_000,
+    "len({(r.id, 0) for r in rows[:50_000]})": 50_000,
     "len(sum([[r.id] for r in rows], []))": 100_000,
     "len(from_json(to_json(rows)))": 100_000,
     "rows == rows[:]": True,

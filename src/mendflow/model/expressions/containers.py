@@ -48,7 +48,7 @@ def admit_key(scope: Scope, key: Any) -> Any:
     elif kind is tuple or (kind is int and not -WORD < key < WORD):
         extent = measure(scope, key)
         alike = scope.hashes.setdefault(hash(key), [])
-        scope.spend(16 + len(alike) * extent.items)
+        scope.spend(28 + len(alike) * extent.items)
         if key not in alike:
             alike.append(key)
             if len(alike) > limits.KEYS_PER_HASH:
@@ -95,6 +95,7 @@ def make_dict(scope: Scope, source: Any = (), /, **named: Any) -> dict[Any, Any]
     if type(source) is dict:
         scope.spend(len(source))
         return scope.own(source | named)
+    scope.spend(12)
     made = {}
     for pair in collect(scope, source):
         scope.spend(3)

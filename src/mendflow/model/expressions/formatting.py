@@ -80,7 +80,8 @@ def format_text(scope: Scope, text: str, /, *values: Any, **named: Any) -> str:
                 value = values[int(field) if field else next(automatic)]
             if conversion:
                 value = write(scope, value, CONVERSIONS[conversion])
-            yield format_value(scope, value, spec and concatenate(scope, fill(spec, nested=True)))
+            filled = concatenate(scope, fill(spec, nested=True)) if spec else ""
+            yield format_value(scope, value, filled)
 
     scope.scan(4 * len(text))
     return concatenate(scope, fill(text, nested=False))

@@ -87,7 +87,7 @@ def spread(scope: Scope, value: Any, node: ast.expr) -> dict[Any, Any]:
 
 def compile_dict(compiler: "Compiler", node: ast.Dict) -> Node:
     entries = [
-        (key and compiler.compile(key), compiler.compile(value), value)
+        (compiler.compile(key) if key else None, compiler.compile(value), value)
         for key, value in zip(node.keys, node.values, strict=True)
     ]
     compiler.work += 3
@@ -112,7 +112,7 @@ def compile_f_string(compiler: "Compiler", node: ast.JoinedStr) -> Node:
 
 def compile_field(compiler: "Compiler", node: ast.FormattedValue) -> Node:
     subject = compiler.compile(node.value)
-    spec = node.format_spec and compiler.compile(node.format_spec)
+    spec = compiler.compile(node.format_spec) if node.format_spec else None
     convert = CONVERSIONS[chr(node.conversion)] if node.conversion >= 0 else None
     compiler.work += 3
 

@@ -1,5 +1,6 @@
 """The methods that change nothing. Each takes the scope, the value, then Python's arguments."""
 
+import operator
 from typing import Any
 
 from mendflow.model.expressions import limits
@@ -53,7 +54,7 @@ def _stripping(method: Function) -> Function:
 def _matching(method: Function) -> Function:
     def apply(scope: Scope, text: str, ends: Any, /, *bounds: Any) -> Any:
         for end in ends if type(ends) is tuple else (ends,):
-            scope.spend(2 + len(end) // 64)
+            scope.spend(2 + (len(end) // 64 if type(end) is str else 0))
         result = method(text, ends, *bounds)
         if type(result) is str:
             scope.scan(len(result))
@@ -73,7 +74,7 @@ def _padding(method: Function) -> Function:
 def _splitting(method: Function) -> Function:
     def apply(scope: Scope, text: str, /, sep: str | None = None, maxsplit: int = -1) -> Any:
         search(scope, text, sep, backwards=method is str.rsplit)
-        most = maxsplit if 0 <= maxsplit < limits.LIST_ITEMS else limits.LIST_ITEMS
+        most = maxsplit if 0 <= operator.index(maxsplit) < limits.LIST_ITEMS else limits.LIST_ITEMS
         return _pay_for_pieces(scope, method(text, sep, most))
 
     return apply
@@ -87,7 +88,7 @@ def _splitlines(scope: Scope, text: str, /, keepends: bool = False) -> list[str]
 
 def _pay_for_pieces(scope: Scope, pieces: list[str]) -> list[str]:
     scope.reserve_list(len(pieces))
-    scope.spend(len(pieces) // 2)
+    scope.spend(len(pieces) * 3 // 4)
     return scope.own(pieces)
 
 
@@ -102,7 +103,7 @@ def _replace(scope: Scope, text: str, old: str, new: str, /, count: int = -1) ->
 
 def _expandtabs(scope: Scope, text: str, /, tabsize: int = 8) -> str:
     scope.scan(6 * len(text))
-    scope.reserve_text(len(text) + text.count("\t") * max(int.__index__(tabsize), 0))
+    scope.reserve_text(len(text) + text.count("\t") * max(operator.index(tabsize), 0))
     return text.expandtabs(tabsize)
 
 
@@ -148,7 +149,7 @@ def _each(kind: type, names: str, price: Function) -> dict[str, Function]:
     return {name: price(getattr(kind, name)) for name in names.split()}
 
 
-METHODS: dict[type, dict[str, Function]] = {
+METHODS: dict[type, dict[str, Any]] = {
     str: {
         **_each(str, "lower upper casefold title capitalize swapcase", _per_character),
         **_each(str, "isalnum isalpha isascii isdecimal isdigit isidentifier", _per_character),
