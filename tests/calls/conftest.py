@@ -7,3 +7,11 @@ from tests.support.mocks import MockServer
 def server():
     with MockServer() as server:
         yield server
+
+
+@pytest.fixture
+def endpoint(server, monkeypatch):
+    """The server, as the provider of litellm's OpenAI models."""
+    for name, value in server.env.items():
+        monkeypatch.setenv(name, value)
+    return server

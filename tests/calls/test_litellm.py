@@ -20,9 +20,7 @@ HI = [{"role": "user", "content": "Hi"}]
 
 
 @pytest.fixture
-async def chat(server, monkeypatch):
-    for name, value in server.env.items():
-        monkeypatch.setenv(name, value)
+async def chat(endpoint):
     chat = LiteLlmChat(Settings(models=PRICES))
     yield chat
     await chat.aclose()

@@ -45,17 +45,18 @@ class LiteLlmChat:
     def __init__(self, settings: Settings) -> None:
         self._models = settings.models
         self._litellm: Any = None
-        self._importing = asyncio.Lock()
+        self._preparing = asyncio.Lock()
         self._refused_formats: set[tuple[str, str]] = set()
 
     async def prepare(self) -> None:
-        async with self._importing:
-            if self._litellm is None:
-                self._litellm = await asyncio.to_thread(_import_litellm)
-        _users.add(self)
+        async with self._preparing:
+            await self._load()
+            # A call takes milliseconds of CPU to start. Let through one at a time, a thousand
+            # of them leave the loop room for heartbeats.
+            await asyncio.sleep(0)
 
     async def complete(self, request: ChatRequest) -> ChatReply:
-        await self.prepare()
+        await self._load()
         if request.schema is not None and not self._takes_format(request):
             request = _with_schema_in_prompt(request)
         try:
@@ -66,7 +67,7 @@ class LiteLlmChat:
         return await self._reply(response, request)
 
     async def quote(self, request: ChatRequest) -> Quote:
-        await self.prepare()
+        await self._load()
         # Counted in its longer form, whichever way the schema then goes.
         longest = request if request.schema is None else _with_schema_in_prompt(request)
         return await asyncio.to_thread(self._prices.quote, longest)
@@ -76,6 +77,11 @@ class LiteLlmChat:
         if self._litellm is not None and not _users:
             await self._litellm.close_litellm_async_clients()
             self._litellm.in_memory_llm_clients_cache.flush_cache()
+
+    async def _load(self) -> None:
+        if self._litellm is None:
+            self._litellm = await asyncio.to_thread(_import_litellm)
+        _users.add(self)
 
     @property
     def _prices(self) -> PriceList:

@@ -88,7 +88,9 @@ def _response(causes: list[BaseException]) -> tuple[int | None, dict[str, str]]:
 
 def _classify(causes: list[BaseException], status: int | None) -> str:
     # litellm's own message leaves out the provider's error code.
-    text = " ".join(str(cause)[:MAX_MESSAGE_CHARACTERS] for cause in causes)
+    text = " ".join(
+        f"{str(cause)[:MAX_MESSAGE_CHARACTERS]} {getattr(cause, 'code', '')}" for cause in causes
+    )
     names = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     if status is None:
         if names & {"TimeoutError", "TimeoutException", "APITimeoutError"}:
