@@ -23,6 +23,12 @@ def unreadable(line: int, cause: str, fix: str, path: KeyPath = ()) -> Unreadabl
     return UnreadableError(error(path, cause, fix).on_line(line))
 
 
+def too_deep(line: int) -> UnreadableError:
+    return unreadable(
+        line, f"values are nested deeper than the limit of {MOST_DEPTH}", "flatten them"
+    )
+
+
 @dataclass(frozen=True)
 class Document:
     data: Json
@@ -128,9 +134,7 @@ class DocumentBuilder:
 
     def _check_depth(self, more: int, line: int) -> None:
         if len(self._open) + more > MOST_DEPTH:
-            raise unreadable(
-                line, f"values are nested deeper than the limit of {MOST_DEPTH}", "flatten them"
-            )
+            raise too_deep(line)
 
     def _place(self, node: Node, line: int) -> None:
         if not self._open:

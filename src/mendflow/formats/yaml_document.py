@@ -10,6 +10,7 @@ from mendflow.formats.document_builder import (
     DocumentBuilder,
     Node,
     UnreadableError,
+    too_deep,
     unreadable,
 )
 from mendflow.formats.yaml_scalars import plain_value, stays_text
@@ -101,6 +102,8 @@ def _read_yaml(text: str) -> Document:
 
 def _syntax_error(fault: yaml.MarkedYAMLError, source: str, line: int) -> Problem:
     cause = f"not valid YAML: {fault.problem}"
+    if "nesting" in cause:
+        return too_deep(line).problems[0]
     if fault.context and fault.context_mark and fault.context_mark.line + 1 != line:
         cause += f" {fault.context} that starts on line {fault.context_mark.line + 1}"
     if "\t" in source[: len(source) - len(source.lstrip())]:
@@ -136,7 +139,7 @@ class _YamlReader:
     def read(self, text: str) -> Document:
         started = False
         for event in yaml.parse(text, Loader=yaml.CBaseLoader):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if not self._open_anchors and isinstance(event, yaml.NodeEvent):
                 if isinstance(event, yaml.ScalarEvent) and not event.value:
                     continue  # An empty document, as after a closing `---`.
@@ -206,8 +209,9 @@ class _YamlReader:
     def _check_not_cut(self, text: str, event: yaml.ScalarEvent, line: int) -> None:
         """` #` and `: ` end an unquoted value without any complaint from YAML."""
         builder, end = self._builder, event.end_mark
-        source = self._lines[end.line] if end.line < len(self._lines) else ""
-        rest = source[end.column : end.column + 400].lstrip()
+        if end is None or end.line >= len(self._lines):
+            return
+        rest = self._lines[end.line][end.column : end.column + 400].lstrip()
         if not rest.startswith(("#", ":")):
             return
         if text.rfind("${{") > text.rfind("}}"):

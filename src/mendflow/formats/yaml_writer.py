@@ -21,10 +21,9 @@ class _Writer(yaml.SafeDumper):
 
 
 def _text(writer: _Writer, text: str) -> yaml.Node:
+    style = "|" if "\n" in text else None
     if _ODD_BREAK.search(text) or not stays_text(text):
         style = '"'
-    else:
-        style = "|" if "\n" in text else None
     return writer.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

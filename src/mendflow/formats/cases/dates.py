@@ -1,18 +1,25 @@
 """Dates and times as people spell them, turned into ISO 8601."""
 
 import re
-import warnings
 from collections.abc import Iterable
-from datetime import datetime, time
+from datetime import datetime, time, timedelta, timezone
 
 from dateutil.parser import parse
 
 _YEAR_FIRST = re.compile(r"[0-9]{4}")
 _FULL_YEAR = re.compile(r"(?<![0-9:+])[0-9]{4}|^[0-9]{8}")
 _CJK = re.compile(r"\s*[年년]\s*([0-9]+)\s*[月월]\s*([0-9]+)\s*[日일]")
-_ZONE_NAME = re.compile(r"\b(?!UTC\b|GMT\b)[A-Z]{1,4}T\b(?<!OCT)(?<!SAT)|(?:UTC|GMT)\s*[-+]")
+# People and POSIX disagree on the sign of UTC+1.
+_SIGNED_ZONE = re.compile(r"(?:UTC|GMT)\s*[-+]")
+_UNKNOWN_ZONE = timezone(timedelta(), "unknown")
 # A part that the text leaves out shows as a difference between these.
 _FILLERS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
+
+
+def _zone(name: str | None, offset: int | None) -> timezone | None:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    return _UNKNOWN_ZONE if name else None
 
 
 def readings(text: str) -> dict[str, datetime]:
@@ -24,8 +31,10 @@ def readings(text: str) -> dict[str, datetime]:
     for first in ("day", "month"):
         day_first = first == "day" and not _YEAR_FIRST.match(text)
         try:
-            with warnings.catch_warnings(action="ignore"):
-                one, other = (parse(text, filler, dayfirst=day_first) for filler in _FILLERS)
+            one, other = (
+                parse(text, default=filler, dayfirst=day_first, tzinfos=_zone)
+                for filler in _FILLERS
+            )
         except (ValueError, OverflowError):
             continue
         # dateutil swaps day and month by itself when the order asked for is impossible.
@@ -47,7 +56,7 @@ def read_date(text: str, first: str | None, *, with_time: bool) -> str:
         raise ValueError("is not a whole date; write it as YYYY-MM-DD")
     if not _FULL_YEAR.search(text):
         raise ValueError("is ambiguous: its year has two digits; write it as YYYY-MM-DD")
-    if _ZONE_NAME.search(text):
+    if _SIGNED_ZONE.search(text) or any(m.tzinfo is _UNKNOWN_ZONE for m in found.values()):
         raise ValueError("is ambiguous in its time zone; write an offset such as +01:00")
     moments = {found[first]} if first in found else set(found.values())
     if len(moments) > 1:

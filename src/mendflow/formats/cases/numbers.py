@@ -11,11 +11,10 @@ PLAIN = "plain"
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    marks = f"[{group}{_GROUPING}]"
-    grouped = rf"[1-9][0-9]{{0,2}}(?:{marks}[0-9]{{3}})+|[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
-    return re.compile(
-        rf"([-+]?)(?=[{decimal}]?[0-9])({grouped}|[0-9]*)(?:[{decimal}]([0-9]*))?([eE][-+]?[0-9]+)?"
-    )
+    thousands = rf"[1-9][0-9]{{0,2}}(?:[{group}{_GROUPING}][0-9]{{3}})+"
+    lakhs = rf"[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
+    whole, fraction = rf"({thousands}|{lakhs}|[0-9]*)", rf"(?:[{decimal}]([0-9]*))?"
+    return re.compile(rf"([-+]?)(?=[{decimal}]?[0-9]){whole}{fraction}([eE][-+]?[0-9]+)?")
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -25,7 +24,7 @@ def readings(text: str) -> dict[str, int | float]:
     """What `text` is under each decimal mark that can read it."""
     found: dict[str, int | float] = {}
     for mark, pattern in _PATTERNS.items():
-        if match := pattern.fullmatch(text.strip().replace("−", "-")[:1000]):
+        if match := pattern.fullmatch(text.strip().replace("−", "-")):
             sign, whole, fraction, exponent = match.groups()
             digits = sign + (re.sub("[^0-9]", "", whole) or "0")
             number = float(f"{digits}.{fraction or 0}{exponent or ''}")

@@ -18,7 +18,7 @@ def why_not_ours(data: Json) -> Problem | None:
     if not data.keys() & {"mendflow", "steps"}:
         return error((), "this is not a workflow: `mendflow` and `steps` are missing", _START)
     version = data.get("mendflow")
-    if type(version) in (int, float) and version > 1:
+    if isinstance(version, int | float) and version > 1:
         cause = f"the file is in format version {version}, and this release reads version 1"
         return error(("mendflow",), cause, "upgrade mendflow")
     return None

@@ -30,7 +30,6 @@ _BOUNDS = {
     "greater_than_equal": "must be at least {ge:,.0f}",
     "less_than_equal": "must be at most {le:,.0f}",
     "string_too_long": "must be at most {max_length} characters long",
-    "too_short": "must not be empty",
 }
 
 
@@ -78,9 +77,13 @@ def _explain(
             return f"unknown key {key!r}", did_you_mean(key, keys, f"use {listed(keys)}")
         if kind == "value_error":
             return "is incomplete or contradictory", str(context["error"])
+        if kind == "too_short":
+            return "is empty", "give it at least one entry"
         if kind in _BOUNDS:
             return "is out of range", "it " + _BOUNDS[kind].format(**context)
     wanted = list(dict.fromkeys(map(_wanted, objections)))
+    if path[0] == "inputs" and len(path) == 2:
+        return "must be a JSON Schema", "write it as in {type: string}"
     return f"must be {listed(wanted)}", _fix(objections, wanted)
 
 
@@ -104,7 +107,7 @@ def _fix(objections: list[ErrorDetails], wanted: list[str]) -> str:
         return did_you_mean(found, wanted[0].split("'")[1::2], "choose one of those")
     if first["type"] == "string_pattern_mismatch":
         return "rename it"
-    if "text" in wanted:
+    if "text" in wanted and not isinstance(found, str):
         return f"it reads as {type_of(found)}, so if text was meant, quote it"
     if "a list" in wanted and isinstance(found, str):
         return "it is text, so put it in [brackets]"
