@@ -225,3 +225,9 @@ async def test_a_missing_tool_fails_before_the_model_is_asked(desk):
     chat = ScriptedChat("ok")
     assert (await desk.run(chat, tools=["save_notes"])).failure.type == "unknown_tool"
     assert chat.requests == []
+
+
+async def test_trying_the_agent_again_does_not_resend_a_write_that_failed(desk):
+    desk.add("pay", "write", lambda _: StepError("tool", "oops", retryable=True, outcome="failed"))
+    ran = await desk.run(by_turn(calls("pay", {}), "no"), checks=["output == 'yes'"])
+    assert (ran.failure.type, len(desk.made)) == ("check", 1)
