@@ -87,6 +87,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
         ("expected.big", ["Yes"], [True]),
         ("expected.double", ["2,5", "null"], [2.5, None]),
         ("expected.any", ["5", "TRUE", "text", '"5"', "[1]"], [5, True, "text", "5", [1]]),
+        ("expected.any", ["2,469.25", "0.5"], [2469.25, 0.5]),
+        ("expected.any", ["2,5", "1 000"], [2.5, 1000]),
+        ("zip", ["zip"], ["zip"]),
         ("expected.any", ["00501", "10001"], ["00501", "10001"]),
     ],
 )

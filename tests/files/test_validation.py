@@ -41,6 +41,7 @@ SOUND = workflow(
             "until": "state.n > 0",
             "checks": ["output.n"],
         },
+        "get_or": put("${{ [inputs.get('x'), list(inputs.keys()), [o for o in inputs]] }}"),
         "say": {**LLM, "schema": {"type": "object"}},
     },
     outputs={"n": "${{ steps.rounds.n }}"},
@@ -128,6 +129,12 @@ def test_a_cycle_through_thousands_of_steps_is_found_and_shown_briefly():
     [problem] = examine(workflow(steps))[1]
     assert "cycle" in problem.message
     assert len(problem.message) < 500
+
+
+def test_too_many_steps_are_refused(monkeypatch):
+    monkeypatch.setattr("mendflow.model.limits.WORKFLOW_STEPS", 2)
+    [problem] = examine(workflow({"a": each(b=put(1), c=put(1))}))[1]
+    assert "3 steps, over the limit of 2" in problem.message
 
 
 def slots(value):

@@ -49,9 +49,7 @@ def _has_key_for(model: str) -> bool:
 
 
 def _find_workflow(folders: Sequence[Path], name: str) -> Workflow | None:
-    files = (
-        folder / f"{name}.{suffix}" for folder in folders for suffix in ("yaml", "yml", "json")
-    )
+    files = (folder / f"{name}.yaml" for folder in folders)
     file = next(filter(Path.is_file, files), None)
     try:
         return read_workflow(file) if file else None

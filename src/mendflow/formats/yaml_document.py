@@ -36,7 +36,9 @@ def read_document(text: str, *, json_only: bool = False) -> Document:
     if half := _SURROGATE.search(text):
         line = text.count("\n", 0, half.start()) + 1
         raise unreadable(line, "this is not UTF-8 text", "save it as UTF-8")
-    if text.lstrip().startswith(("{", "[")):
+    if text.lstrip().startswith("```"):
+        raise unreadable(1, "the text is inside a Markdown code fence", "remove the ``` lines")
+    if text.lstrip().startswith(("{", "[", "//")):
         try:
             json.loads(text, parse_int=str)
         except json.JSONDecodeError as fault:

@@ -17,6 +17,7 @@ _BOOLEANS = {
     **dict.fromkeys(("false", "no", "n", "f", "off", "0"), False),
 }
 _ZERO_PADDED = re.compile(r"0[0-9]+")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 # Text takes any cell, so it comes last.
 _ORDER = ("null", "integer", "number", "boolean", "array", "object", "string")
 _IMPLIED_TYPES = {"format": "string", "pattern": "string", "items": "array", "properties": "object"}
@@ -90,14 +91,22 @@ class Column:
             return cell
         with suppress(ValueError, RecursionError):
             return STRICT_JSON.decode(text)
-        if self._file_mark == "," and re.fullmatch(r"-?[0-9.]+,[0-9]+", text):
+        if self._holds_amounts:
             with suppress(ValueError):
-                return numbers.read_number(text, ",", whole=False)
+                return numbers.read_number(text, self._mark, whole=False)
         return cell
 
     @cached_property
     def _holds_codes(self) -> bool:
         return any(_ZERO_PADDED.fullmatch(cell.strip()) for cell in self._cells)
+
+    @cached_property
+    def _holds_amounts(self) -> bool:
+        """Whether every cell is a number, and some cell or the file shows how they are written."""
+        cells = [cell for cell in self._cells if cell.strip() not in ("", "null")]
+        plain = any(_PLAIN_NUMBER.fullmatch(cell.strip()) for cell in cells)
+        numeric = all(map(numbers.readings, cells)) and not self._holds_codes
+        return numeric and (plain or self._mark == ",")
 
     @cached_property
     def _mark(self) -> str | None:

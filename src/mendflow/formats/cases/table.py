@@ -59,7 +59,7 @@ def read_table(text: str, columns: Sequence[str], faults: Faults) -> Table:
         if stray:
             fix = f"name the column, or quote the cell that holds {separator!r}"
             faults.add(line, f"cell {stray[0] + 1} is under no column of the header; {fix}")
-        elif cells != header:
+        elif cells != header or len(found) == 1:  # Files that were joined repeat their header.
             rows.append((line, cells + [""] * (len(header) - len(cells))))
     return Table(separator, header_line, found, rows)
 

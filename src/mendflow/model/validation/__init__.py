@@ -2,8 +2,9 @@
 
 from pydantic import ValidationError
 
+from mendflow.model import limits
 from mendflow.model.base import Json
-from mendflow.model.problems import Problem
+from mendflow.model.problems import Problem, error
 from mendflow.model.validation.at_hand import AtHand, absences
 from mendflow.model.validation.declarations import declaration_problems
 from mendflow.model.validation.fields import field_problems
@@ -35,6 +36,11 @@ def examine(data: Json, at_hand: AtHand | None = None) -> tuple[Workflow | None,
 
 
 def _problems_in(outline: Outline, at_hand: AtHand | None) -> list[Problem]:
+    if len(outline.sites) > limits.WORKFLOW_STEPS:
+        cause = (
+            f"there are {len(outline.sites):,} steps, over the limit of {limits.WORKFLOW_STEPS:,}"
+        )
+        return [error(("steps",), cause, "repeat steps with `map`, or split them with `call`")]
     references = ReferenceCheck(outline)
     problems = [*declaration_problems(outline), *references.problems]
     for site in outline.sites:

@@ -28,11 +28,6 @@ _ANY_DAY = datetime(2024, 1, 1, tzinfo=UTC)
 
 def declaration_problems(outline: Outline) -> Iterator[Problem]:
     workflow = outline.workflow
-    if len(outline.sites) > limits.WORKFLOW_STEPS:
-        cause = (
-            f"there are {len(outline.sites):,} steps, over the limit of {limits.WORKFLOW_STEPS:,}"
-        )
-        yield error(("steps",), cause, "repeat steps with `map`, or split the workflow with `call`")
     for site in outline.sites:
         yield from _site_problems(site, outline.by_id[site.id])
     of_inputs = [p for name in workflow.inputs for p in _input_problems(workflow, name)]

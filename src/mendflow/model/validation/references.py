@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from mendflow.model.expressions import ExpressionError, Reference, Template
 from mendflow.model.graph import Edge, Formula, edges_of, formulas
-from mendflow.model.problems import KeyPath, Problem, error, listed, warning
+from mendflow.model.problems import KeyPath, Problem, dotted, error, listed, warning
 from mendflow.model.steps import ApprovalStep, ChatStep, LoopStep, MapStep, SwitchStep
 from mendflow.model.validation.outline import Outline, Site
 
@@ -73,8 +73,10 @@ class ReferenceCheck:
                 for part in parts:
                     self._check_formula(part, site)
             else:
-                message = {"message": fault.message}
-                self._found[error(path, "", "").model_copy(update=message)] = None
+                bad = Problem(
+                    severity="error", place=dotted(path), message=fault.message, path=path
+                )
+                self._found[bad] = None
             return
         found = compiled.expressions if isinstance(compiled, Template) else [((), compiled)]
         for place, expression in found:

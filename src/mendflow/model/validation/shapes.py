@@ -103,7 +103,7 @@ def _fix(objections: list[ErrorDetails], wanted: list[str]) -> str:
     found = first["input"]
     if found is None:
         return "it is empty, so give it a value or remove it"
-    if first["type"] == "literal_error" and isinstance(found, str):
+    if first["type"] == "literal_error" and isinstance(found, str) and "'" in wanted[0]:
         return did_you_mean(found, wanted[0].split("'")[1::2], "choose one of those")
     if first["type"] == "string_pattern_mismatch":
         return "rename it"
