@@ -1,0 +1,1 @@
+"""Measurements of mendflow. None of this is installed with it."""

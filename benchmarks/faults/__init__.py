@@ -1,0 +1,1 @@
+"""Breaks working workflows on purpose, and scores diagnosis and repair on the result."""

@@ -1,0 +1,1 @@
+"""The workflows that are kept for the final figures. Do not read them while tuning."""
