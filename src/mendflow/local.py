@@ -11,6 +11,7 @@ from mendflow.adapters.runtime import FolderLibrary, open_runtime
 from mendflow.engine.context import Host
 from mendflow.engine.ports import Runtime
 from mendflow.engine.run import admit, run_in_memory
+from mendflow.formats.cases import Case
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import read_workflow
 from mendflow.model.base import Json
@@ -56,6 +57,11 @@ def new_task(
         inputs=resolve_inputs(workflow, inputs),
         expected=dict(expected) if expected else None,
     )
+
+
+def task_for(workflow: Workflow, case: Case) -> Task:
+    task = new_task(workflow, case.inputs, case.expected)
+    return task.model_copy(update={"expected_text": dict(case.expected_text)})
 
 
 async def run_task(

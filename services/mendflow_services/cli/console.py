@@ -19,14 +19,14 @@ def json_argument(flag: str, text: str) -> Json:
         return from_json(text.encode(errors="replace"), allow_inf_nan=False)
     except ValueError as error:
         raise BadInputError(
-            f"{flag}: not valid JSON: {error}; write it like '{{\"name\": \"value\"}}'"
+            f'{flag}: not valid JSON: {error}; write it like \'{{"name": "value"}}\''
         ) from None
 
 
 def object_argument(flag: str, text: str) -> dict[str, Json]:
     value = json_argument(flag, text)
     if not isinstance(value, dict):
-        raise BadInputError(f"{flag}: must be a JSON object, like '{{\"name\": \"value\"}}'")
+        raise BadInputError(f'{flag}: must be a JSON object, like \'{{"name": "value"}}\'')
     return value
 
 
@@ -96,3 +96,12 @@ def describe(result: Result) -> str:
 def print_result(args: argparse.Namespace, result: Result) -> int:
     print_reply(args, result, describe(result))
     return {"succeeded": 0, "rejected": 2}.get(result.status, 1)
+
+
+def print_live(args: argparse.Namespace, workflow: str, version: int) -> int:
+    live = {"workflow": workflow, "version": version}
+    return print_reply(args, live, f"Version {version} of {workflow} is live.")
+
+
+def print_done(args: argparse.Namespace, message: str) -> int:
+    return print_reply(args, {"ok": True, "message": message}, f"{args.id}: {printable(message)}")

@@ -217,6 +217,7 @@ class Attempts:
     async def _perform(self, kind: CallKind, request: Request, call: Call) -> Answer:
         if self.effect != "read":
             await self._make_intent_durable()
+        self.run.calls_due[self.path] = time.monotonic() + call.timeout
         try:
             async with asyncio.timeout(call.timeout):
                 answer = await kind.perform(request, call)
@@ -230,6 +231,8 @@ class Attempts:
             raise
         except Exception as error:
             raise internal(error) from error
+        finally:
+            del self.run.calls_due[self.path]
         if answer.usage:
             call.ledger.charge(answer.usage)
         return answer

@@ -8,6 +8,7 @@ from mendflow.model.base import Json
 from mendflow.model.expressions import Expression, Skipped
 from mendflow.model.failures import StepError
 from mendflow.model.graph import Graph
+from mendflow.model.messages import Task
 from mendflow.model.values import preview, same_json
 
 
@@ -57,18 +58,22 @@ def require_workflow_checks(graph: Graph, scope: Scope, outputs: Mapping[str, Js
     require_checks(graph.checks, names, scope.run.undecided, graph.outputs.keys() - outputs)
 
 
-def require_expected(
-    expected: Mapping[str, Json], outputs: Mapping[str, Json], scope: Scope
-) -> None:
+def require_expected(task: Task, outputs: Mapping[str, Json], scope: Scope) -> None:
     # Masked before it is shortened: half a secret would no longer be recognised.
     mask = scope.run.runtime.secrets.mask
-    for name, wanted in expected.items():
+    for name, wanted in (task.expected or {}).items():
         if name not in outputs:
             scope.run.undecided.append(f"outputs.{name} == {preview(mask(wanted))}")
-        elif not same_json(outputs[name], wanted):
+        elif not meets(task, name, outputs[name]):
             raise StepError(
                 "check",
                 f"the output {name} is {preview(mask(outputs[name]))}, "
                 f"but {preview(mask(wanted))} was expected",
                 details={"place": ["outputs", name], "expected": wanted},
             )
+
+
+def meets(task: Task, name: str, output: Json) -> bool:
+    """Whether an output is what the task expects of it."""
+    is_its_text = name in task.expected_text and output == task.expected_text[name]
+    return is_its_text or same_json(output, (task.expected or {}).get(name))

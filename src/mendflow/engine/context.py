@@ -91,6 +91,8 @@ class RunContext:
         # In a trial: executions that follow a held effect, and checks that could not be tested.
         self.assumed: set[str] = set()
         self.undecided: list[str] = []
+        self.calls_due: dict[str, float] = {}
+        """When each call in flight must have ended, by the monotonic clock."""
         self._listeners: dict[str, asyncio.Future[None]] = {}
 
     def record(self, event: Event) -> None:

@@ -28,6 +28,9 @@ class HttpResponse:
 
 
 class HttpClient(Protocol):
+    async def prepare(self) -> None:
+        """Do any slow set-up, which must not count against a step's timeout."""
+
     async def send(self, request: HttpRequest) -> HttpResponse: ...
 
 

@@ -4,7 +4,7 @@ A run that continues a failed one and a trial of a candidate both ask the same q
 call: is there an answer on record for this very request? They differ in what follows a no.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,7 +12,7 @@ from mendflow.engine.kinds import Request
 from mendflow.engine.state import Attempt, Execution, RunState
 from mendflow.model.base import Effect, Json
 from mendflow.model.events import Fork, Settlement
-from mendflow.model.failures import StepError
+from mendflow.model.failures import Failure, StepError
 from mendflow.model.identity import ancestors, step_id, without_indexes
 from mendflow.model.values import same_json
 from mendflow.model.workflow import Workflow, walk
@@ -170,6 +170,9 @@ class Rehearsal:
     overrides: Mapping[str, Json] = field(default_factory=dict)
     rerun: frozenset[str] = frozenset()
     offline: bool = False
+    answers: Mapping[str, Json] = field(default_factory=dict)
+    vet: Callable[[Request], Failure | None] = lambda request: None
+    """Why a call that is held back would have been refused before it went out."""
 
     def override(self, path: str) -> Attempt | None:
         for name in (path, without_indexes(path), step_id(path)) if self.overrides else ():
@@ -178,12 +181,16 @@ class Rehearsal:
         return None
 
     def decide(self, question: Question) -> Verdict:
+        if question.path in self.answers:
+            return Attempt(0, 0, answered=True, value=self.answers[question.path])
         recorded = self.recording.calls.get(question.path)
         is_effect = question.effect != "read" or bool(recorded and recorded.effect != "read")
         rerun = not is_effect and not self.rerun.isdisjoint((question.path, step_id(question.path)))
         ended = recorded and (recorded.attempt.answered or recorded.attempt.failure)
         if recorded and ended and not rerun and same_json(recorded.request, question.request):
             return recorded.attempt
+        if is_effect and (refusal := self.vet(question.request)):
+            return Attempt(0, 0, failure=refusal)
         return "hold" if is_effect else "perform"
 
 

@@ -59,7 +59,10 @@ def _lasts(execution: Execution) -> bool:
     if execution.effect == "read" or not execution.attempts:
         return False
     failure = execution.attempts[-1].failure
-    return failure is None or (failure.outcome != "none" and not failure.retryable)
+    if failure is None:
+        return True
+    # A failure that the block went past is not what it is being tried again for.
+    return failure.outcome != "none" and (bool(execution.handled) or not failure.retryable)
 
 
 def _stops_block(execution: Execution) -> bool:

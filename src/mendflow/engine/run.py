@@ -37,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 # A shorter wait costs less than handing the run back and reading its log again.
 PARK_AFTER_SECONDS = 1.0
+STALL_SECONDS = 3.0
 # Only a person takes these further.
 BEYOND_REPAIR = frozenset({"outcome_unknown", "effect_changed", "quarantined"})
 
@@ -95,6 +96,17 @@ class Run:
         self._context.is_releasing = True
         self._strands.report_if_idle()
 
+    def park_unless_effects_are_in_flight(self) -> None:
+        """Hurry a release: reads in flight are dropped, and will be made again elsewhere."""
+        if self._context.is_releasing and not self._strands.any_shielded:
+            self._on_idle([Blocker()])
+
+    @property
+    def is_stalled(self) -> bool:
+        """A call has outlived its time limit, and does not let itself be cancelled."""
+        overdue = time.monotonic() - STALL_SECONDS
+        return any(due < overdue for due in self._context.calls_due.values())
+
     def abandon(self) -> None:
         """Stop at once and record nothing more: the run has another owner."""
         self._context.is_leaving = True
@@ -122,7 +134,7 @@ class Run:
         self._outputs = admit_value(compute_outputs(self._graph, scope), "the outputs")
         outputs = self._outputs or {}
         require_workflow_checks(self._graph, scope, outputs)
-        require_expected(self.state.admitted.task.expected or {}, outputs, scope)
+        require_expected(self.state.admitted.task, outputs, scope)
 
     def _refuse_writes_in_doubt(self) -> None:
         for execution in list(self.state.executions.values()):
@@ -137,7 +149,7 @@ class Run:
 
     def _on_idle(self, blockers: list[Blocker]) -> None:
         context, now = self._context, time.time()
-        if context.is_leaving or self.state.cancelled:
+        if context.is_leaving or self.state.cancelled or self.state.finished:
             return
         until = now if context.is_releasing else min(blocker.until for blocker in blockers)
         if context.host.capabilities is None:

@@ -69,6 +69,10 @@ class Strands:
     def is_stopping(self) -> bool:
         return bool(self._stopping) and asyncio.current_task() in self._stopping
 
+    @property
+    def any_shielded(self) -> bool:
+        return bool(self._shielded)
+
     @contextmanager
     def shielded(self) -> Iterator[None]:
         task = asyncio.current_task()

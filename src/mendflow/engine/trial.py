@@ -1,18 +1,23 @@
 """A trial runs a candidate workflow against what a task's runs recorded, with no effects."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pydantic import Field
 
-from mendflow.engine.ports import Library, Runtime
+from mendflow.engine.kinds import Request
+from mendflow.engine.ports import Library, Runtime, Tool
 from mendflow.engine.recording import Recording, Rehearsal
 from mendflow.engine.run import admit, run_in_memory
 from mendflow.engine.sealing import unseal
 from mendflow.engine.state import RunState
+from mendflow.engine.steps.tool import find_tool
 from mendflow.model.base import Json, Record
 from mendflow.model.events import Event
+from mendflow.model.failures import Failure, StepError
 from mendflow.model.messages import Task
+from mendflow.model.schemas import schema_problems, violations
 from mendflow.model.workflow import Workflow
 
 
@@ -22,6 +27,7 @@ class Trial(Record):
     logs: list[list[Event]] = Field([], description="The task's recorded runs, oldest first.")
     called: dict[str, Workflow] = Field({}, description="Candidates for called workflows.")
     overrides: dict[str, Json] = Field({}, description="Values for steps, by path or id.")
+    answers: dict[str, Json] = Field({}, description="Answers by path, whatever is asked there.")
     rerun: frozenset[str] = Field(frozenset(), description="Reads to make afresh, by path or id.")
     offline: bool = Field(False, description="Make no read either.")
 
@@ -34,9 +40,29 @@ async def run_trial(trial: Trial, runtime: Runtime) -> list[Event]:
     recording = Recording(
         RunState.of(unseal(event, runtime.secrets) for event in log) for log in trial.logs
     )
-    past = Rehearsal(recording, trial.overrides, trial.rerun, trial.offline)
+    vet = partial(_refusal, runtime.tools)
+    past = Rehearsal(recording, trial.overrides, trial.rerun, trial.offline, trial.answers, vet)
     runtime = replace(runtime, library=_WithCandidates(trial.called, runtime.library))
     return await run_in_memory(trial.workflow, admit(trial.task), runtime, past=past)
+
+
+def _refusal(tools: Mapping[str, Tool], request: Request) -> Failure | None:
+    """A held tool call is never made, but its name and arguments must fit all the same."""
+    if "use" not in request:
+        return None
+    try:
+        tool = find_tool(request["use"], tools)
+    except StepError as error:
+        # With no name like it here, the tool may well be elsewhere.
+        return error.failure if error.failure.details["close"] else None
+    schema = {key: value for key, value in tool.parameters.items() if key != "$schema"}
+    if schema_problems(schema) or not (misfits := violations(schema, request.get("with", {}))):
+        return None
+    return Failure(
+        type="tool_arguments",
+        message=f"the arguments of {tool.name} do not fit: {'; '.join(misfits)}",
+        details={"tool": tool.name, "parameters": schema},
+    )
 
 
 @dataclass(frozen=True)

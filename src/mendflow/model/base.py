@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 # A JSON value. Values are checked once, where they enter a run (`values.as_json`); a recursive
 # type would have pydantic walk them again in every event and message.
@@ -35,3 +35,9 @@ class MendflowError(Exception):
 
 class BadInputError(MendflowError):
     """A file, a task or an argument cannot be used as it is."""
+
+
+def explain(error: ValidationError) -> str:
+    """Why a message was refused, without quoting its values."""
+    problems = error.errors(include_input=False)[:10]
+    return "; ".join(f"{'.'.join(map(str, p['loc'])) or 'the body'}: {p['msg']}" for p in problems)

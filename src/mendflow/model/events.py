@@ -169,3 +169,9 @@ Event = Annotated[
     | StepReopened,
     Field(discriminator="type"),
 ]
+
+
+class Batch(Record):
+    """The events that one message of a run's log holds."""
+
+    events: list[Event]

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints
+from pydantic.json_schema import SkipJsonSchema
 
 from mendflow.model.base import Authored, Json, Record
 from mendflow.model.steps import Count, Name
@@ -20,6 +21,8 @@ class Task(Authored):
     inputs: dict[str, Json] = {}
     version: Count | None = None
     expected: dict[str, Json] | None = None
+    # A CSV cell has no type, so an output that is the cell's very text meets it too.
+    expected_text: SkipJsonSchema[dict[str, str]] = {}
     budget: Budget | None = None
     priority: int = Field(0, strict=True, description="Higher goes first.")
 
@@ -82,11 +85,17 @@ class Control(Authored):
     data: Json = None
 
 
+class Controlled(Record):
+    run: str
+    message: str
+
+
 class Reply(Record):
     """The answer to any request."""
 
     ok: bool
     error: str | None = None
+    bad_input: bool = Field(default=False, description="Sending it again would not help.")
     data: Json = None
 
 
@@ -105,3 +114,28 @@ class Token(Record):
     step: str
     attempt: int
     text: str
+
+
+class TaskRef(Record):
+    workflow: Name
+    id: TaskId
+
+
+class FeedbackGiven(Record):
+    run: str
+    expected: dict[str, Json]
+
+
+class Erased(Record):
+    """Every service forgets these tasks."""
+
+    tasks: list[TaskRef]
+
+
+class DeadLetter(Record):
+    """A message that a service could not handle."""
+
+    subject: str
+    service: str
+    error: str
+    body: str

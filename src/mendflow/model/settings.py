@@ -45,6 +45,7 @@ class Settings(Authored):
     labels: list[str] = []
     location: str | None = None
     slots: int = Field(256, ge=1, description="Runs that one executor holds at once.")
+    drain_seconds: float = Field(30, ge=0, description="How long a stop waits for effects.")
     sandbox: Literal["required", "unsafe"] = "required"
     sandbox_memory_mb: int = Field(256, ge=32)
     mcp: dict[str, McpServer] = {}

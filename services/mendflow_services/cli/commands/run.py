@@ -14,7 +14,7 @@ from mendflow.formats.cases import read_cases
 from mendflow.formats.log_file import write_log
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import read_workflow
-from mendflow.local import new_task, result_of, run_task
+from mendflow.local import new_task, result_of, run_task, task_for
 from mendflow.model.base import BadInputError
 from mendflow.model.events import Event, Signalled, StepWaiting
 from mendflow.model.identity import step_id
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
 def _tasks(args: argparse.Namespace, workflow: Workflow) -> list[Task]:
     if args.cases:
         cases = read_cases(args.cases, workflow)
-        return [new_task(workflow, case.inputs, case.expected) for case in cases]
+        return [task_for(workflow, case) for case in cases]
     inputs = console.object_argument("--input", args.input)
     try:
         return [new_task(workflow, inputs)]

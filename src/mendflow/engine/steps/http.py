@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from urllib.parse import quote, urlencode, urlsplit
 
 from pydantic_core import from_json
@@ -39,7 +40,13 @@ def _default_effect(request: Request, runtime: Runtime) -> Effect:
     return "read" if _method(request) in ("GET", "HEAD") else "write"
 
 
-HTTP = CallKind(_perform, timeout=60, effect=_default_effect)
+@asynccontextmanager
+async def _admit(request: Request, call: Call) -> AsyncIterator[Request]:
+    await call.runtime.http.prepare()
+    yield request
+
+
+HTTP = CallKind(_perform, timeout=60, effect=_default_effect, admit=_admit)
 
 
 def _method(request: Request) -> str:
@@ -140,7 +147,7 @@ def _failure(request: HttpRequest, response: HttpResponse, call: Call) -> StepEr
     return StepError(
         "http",
         f"{request.method} {place} answered {status}" + (f": {shown}" if shown else ""),
-        retryable=(status in (408, 429) or status >= 500) and not out_of_quota,
+        retryable=(status == 429 or status >= 500) and not out_of_quota,
         retry_after=retry_after(response.headers),
         outcome="failed" if status >= 500 else "none",
         details={

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from mendflow.engine.frame import FlowKind
 from mendflow.engine.kinds import CallKind
+from mendflow.engine.steps.agent import AGENT
 from mendflow.engine.steps.call import CALL
 from mendflow.engine.steps.code import JAVASCRIPT, PYTHON, TEMPLATE
 from mendflow.engine.steps.http import HTTP
@@ -23,6 +24,7 @@ STEP_KINDS: Mapping[str, CallKind | FlowKind] = {
     "javascript": JAVASCRIPT,
     "http": HTTP,
     "llm": LLM,
+    "agent": AGENT,
     "tool": TOOL,
     "retrieve": RETRIEVE,
     "map": MAP,

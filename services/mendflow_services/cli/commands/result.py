@@ -1,0 +1,19 @@
+"""Show a task's latest Result."""
+
+import argparse
+
+from mendflow.model.base import MendflowError
+from mendflow_services.cli import console
+from mendflow_services.cli.remote import with_client
+
+configure = console.add_task_arguments
+
+
+def main(args: argparse.Namespace) -> int:
+    result = with_client(lambda client: client.result(args.workflow, args.id))
+    if result is None:
+        raise MendflowError(
+            f"{args.workflow} has no Result for {args.id!r}: the task is still open, or was "
+            "never sent; `mendflow status` shows what runs are waiting for"
+        )
+    return console.print_result(args, result)

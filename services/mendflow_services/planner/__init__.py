@@ -1,0 +1,1 @@
+"""Admits tasks, keeps versions, and assigns runs to executors."""

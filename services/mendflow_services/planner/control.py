@@ -1,0 +1,148 @@
+"""Acts on tasks: decisions, events, cancels, feedback, and settling an effect in doubt."""
+
+import asyncio
+import time
+
+from pydantic import ValidationError
+
+from mendflow.adapters.bus import channels, layout
+from mendflow.engine.state import RunState
+from mendflow.model.base import BadInputError, Json
+from mendflow.model.events import Fork, Settlement, Signalled
+from mendflow.model.identity import step_id
+from mendflow.model.inputs import check_expected
+from mendflow.model.messages import Control, Controlled, FeedbackGiven
+from mendflow_services.service import Service
+
+# A task is acknowledged before it is admitted, so a request may get here first.
+ADMISSION_SECONDS = 5.0
+
+
+class Controls:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._runs = service.runs
+
+    async def apply(self, control: Control) -> Controlled:
+        act = {
+            "approve": self._decide,
+            "reject": self._decide,
+            "event": self._deliver_event,
+            "cancel": self._cancel,
+            "feedback": self._take_feedback,
+            "settle": self._settle,
+        }[control.action]
+        return await act(control, await self._latest(control))
+
+    async def _latest(self, control: Control) -> RunState:
+        deadline = time.monotonic() + ADMISSION_SECONDS
+        while True:
+            logs = await self._runs.of_task(control.workflow, control.id)
+            if logs:
+                return logs[-1].state
+            if time.monotonic() > deadline:
+                raise BadInputError(
+                    f"{control.workflow} has no task {control.id!r}: it was never admitted, "
+                    "or it was erased; check the workflow's name and the id"
+                )
+            if not (await self._service.bus.js.stream_info(layout.TASKS.name)).state.messages:
+                deadline = 0
+            await asyncio.sleep(0.05)
+
+    async def _signal(self, control: Control, state: RunState, signal: Signalled) -> RunState:
+        """Append a signal, and return the state that the log then shows."""
+        await self._runs.signal(state.admitted.run, signal)
+        state = await self._latest(control)
+        if state.finished is None:
+            await self._runs.wake(state)
+        return state
+
+    async def _decide(self, control: Control, state: RunState) -> Controlled:
+        path = _approval_path(control, state)
+        if path in state.waiting:
+            action = "approve" if control.action == "approve" else "reject"
+            signal = Signalled(at=time.time(), action=action, step=path, data=control.data)
+            state = await self._signal(control, state, signal)
+        elif state.finished is None:
+            # An earlier request may have got as far as the log, and no further.
+            await self._runs.wake(state)
+        decision = state.executions[path].signal
+        if decision is None or decision.action == "expire":
+            raise BadInputError(f"{path} no longer waits: it expired, or its run ended")
+        done = "approved" if decision.action == "approve" else "rejected"
+        if decision.action != control.action:
+            raise BadInputError(f"{path} was already {done}, and the first decision stands")
+        return Controlled(run=state.admitted.run, message=f"{path} is {done}")
+
+    async def _deliver_event(self, control: Control, state: RunState) -> Controlled:
+        if state.finished:
+            raise BadInputError(f"the task {control.id} has ended, so it waits for no event")
+        signal = Signalled(at=time.time(), action="event", step=control.step, data=control.data)
+        await self._signal(control, state, signal)
+        return Controlled(run=state.admitted.run, message="the event is delivered")
+
+    async def _cancel(self, control: Control, state: RunState) -> Controlled:
+        if state.finished and state.finished.result.status == "succeeded":
+            return Controlled(run=state.admitted.run, message="it had already succeeded")
+        if state.cancelled and state.finished is None:
+            await self._runs.wake(state)
+        # Once more if a repair began another run of the task meanwhile.
+        while not state.cancelled:
+            state = await self._signal(control, state, Signalled(at=time.time(), action="cancel"))
+        failed = state.finished and state.finished.result.status == "failed"
+        message = "it had failed, and will not be healed" if failed else "it is cancelled"
+        return Controlled(run=state.admitted.run, message=message)
+
+    async def _take_feedback(self, control: Control, state: RunState) -> Controlled:
+        admitted = state.admitted
+        if state.finished is None:
+            raise BadInputError(f"the task {control.id} has not ended; wait for its Result")
+        workflow = await self._service.versions.workflow(control.workflow, admitted.version or 0)
+        expected = control.data
+        if isinstance(expected, dict) and expected.keys() == {"expected"} - workflow.outputs.keys():
+            expected = expected.get("expected")
+        if not isinstance(expected, dict) or not expected:
+            raise BadInputError('data: give the right outputs, like {"name": "value"}')
+        check_expected(workflow, expected)
+        signal = Signalled(at=time.time(), action="feedback", data=expected)
+        await self._runs.signal(admitted.run, signal)
+        given = FeedbackGiven(run=admitted.run, expected=expected)
+        await self._service.bus.send(channels.FEEDBACK, given)
+        return Controlled(run=admitted.run, message="the feedback is recorded")
+
+    async def _settle(self, control: Control, state: RunState) -> Controlled:
+        admitted, failure = state.admitted, state.finished and state.finished.failure
+        if not failure or failure.type not in ("outcome_unknown", "effect_changed"):
+            raise BadInputError(f"the task {control.id} has no effect in doubt to settle")
+        path = failure.step or ""
+        if control.step not in (None, path, step_id(path)):
+            raise BadInputError(f"the effect in doubt is {path}, not {control.step}")
+        fork = Fork(of=admitted.run, by_person=True, settled={path: _settlement(control.data)})
+        run = await self._runs.fork(state, admitted.version or 0, fork)
+        if run is None:
+            raise BadInputError(f"{path} was already settled, and the first word stands")
+        return Controlled(run=run, message=f"{path} is settled, and the task goes on")
+
+
+def _approval_path(control: Control, state: RunState) -> str:
+    asked = [
+        one.path for one in state.executions.values() if one.waiting and one.kind == "approval"
+    ]
+    if control.step in asked:
+        return control.step
+    named = [path for path in asked if control.step in (None, step_id(path))]
+    matches = [path for path in named if path in state.waiting] or named
+    if len(matches) == 1:
+        return matches[0]
+    waiting = ", ".join([path for path in asked if path in state.waiting][:20])
+    fix = f"name one of these: {waiting}" if waiting else "none of its approvals is waiting"
+    raise BadInputError(f"the task {control.id} has no single approval {control.step!r}; {fix}")
+
+
+def _settlement(data: Json) -> Settlement:
+    try:
+        return Settlement.model_validate(data, strict=True)
+    except ValidationError:
+        raise BadInputError(
+            'data: send {"happened": true, "value": <its answer>} or {"happened": false}'
+        ) from None

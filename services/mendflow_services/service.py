@@ -1,0 +1,264 @@
+"""What the services share: a FastStream broker, delivery rules, a heartbeat and a clean stop."""
+
+import asyncio
+import logging
+import os
+import secrets
+import signal
+import socket
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from faststream import AckPolicy
+from faststream.nats import JStream, NatsBroker
+from nats.aio.msg import Msg
+from nats.js.api import ConsumerConfig
+from pydantic import ValidationError
+
+from mendflow.adapters.bus import channels
+from mendflow.adapters.bus.connection import (
+    BUS_ERRORS,
+    Bus,
+    UnavailableError,
+    connection_options,
+    encode,
+    patiently,
+    servers_of,
+    without_credentials,
+)
+from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
+from mendflow.adapters.bus.provision import provision
+from mendflow.adapters.bus.runs import Runs
+from mendflow.adapters.bus.versions import Versions
+from mendflow.model.allocation import Heartbeat
+from mendflow.model.base import BadInputError, MendflowError, explain
+from mendflow.model.messages import DeadLetter, Reply
+from mendflow.model.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+ACK_WAIT_SECONDS = 5.0
+DELIVERIES = 5
+DEAD_LETTER_CHARACTERS = 100_000
+
+
+class Service:
+    """A service's `serve` registers its handlers here, and then awaits `run`."""
+
+    bus: Bus
+    versions: Versions
+    runs: Runs
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.id = f"{name}-{secrets.token_hex(4)}"
+        self.settings = settings
+        self.stopping = asyncio.Event()
+        self.beat_seconds = 2.0
+        self.describe: Callable[[], dict[str, Any]] = dict
+        """Adds the service's own fields to its heartbeat."""
+        self._broker = NatsBroker(
+            servers_of(settings),
+            logger=None,
+            apply_types=False,
+            decoder=_raw,
+            graceful_timeout=2,
+            **connection_options(self.id),
+        )
+        self._background: list[Callable[[], Coroutine[Any, Any, None]]] = []
+
+    async def connect(self) -> None:
+        """Wait for the broker for as long as it takes."""
+        connecting = asyncio.ensure_future(self._broker.connect())
+        while not (await asyncio.wait([connecting], timeout=5))[0]:
+            where = without_credentials(",".join(servers_of(self.settings)))
+            logger.warning("waiting for NATS at %s; check MENDFLOW_NATS_URL", where)
+        self.bus = Bus(connecting.result(), self.settings.replicas)
+        self.versions = Versions(self.bus)
+        self.runs = Runs(self.bus, self.versions)
+        await patiently(lambda: provision(self.bus.js, self.bus.replicas), "creating the streams")
+        await patiently(self.versions.provision, "creating the buckets")
+
+    def hear(
+        self, channel: Channel[M], handler: Callable[[M], Awaitable[None]], **tokens: object
+    ) -> None:
+        """Every replica gets each message, in order, at most once."""
+
+        async def handle(message: Msg) -> None:
+            try:
+                await handler(await self._decode(channel.message, message))
+            except Exception:
+                logger.exception("a message on %s was not handled", message.subject)
+
+        self._broker.subscriber(channel.to(**tokens), no_reply=True)(handle)
+
+    def consume(
+        self, channel: Channel[M], handler: Callable[[M], Awaitable[None]], *, workers: int = 1
+    ) -> None:
+        """One replica gets each message, again and again until the handler returns."""
+
+        async def handle(message: Msg) -> None:
+            await handler(await self._decode(channel.message, message))
+
+        self.consume_raw(channel, handle, workers=workers)
+
+    def consume_raw(
+        self, channel: Channel[M], handler: Callable[[Msg], Awaitable[None]], *, workers: int = 1
+    ) -> None:
+        async def handle(message: Msg) -> None:
+            await self._deliver(message, handler)
+
+        assert channel.stream is not None
+        self._broker.subscriber(
+            channel.to(),
+            # nats-py also makes this the name of the durable consumer.
+            queue=f"{self.name}-{channel.message.__name__}",
+            stream=JStream(channel.stream.name, declare=False),
+            # No more are handed out than can be worked on, or they would time out in a queue.
+            config=ConsumerConfig(ack_wait=ACK_WAIT_SECONDS, max_ack_pending=workers),
+            ack_policy=AckPolicy.MANUAL,
+            max_workers=workers,
+            no_reply=True,
+        )(handle)
+
+    def answer(
+        self,
+        endpoint: Endpoint[M, R],
+        handler: Callable[[M], Awaitable[R | None]],
+        *,
+        everyone: bool = False,
+        **tokens: object,
+    ) -> None:
+        """One replica answers each request; or `everyone` gets it, and all but one return None."""
+
+        async def handle(message: Msg) -> None:
+            reply = await self._reply(endpoint, handler, message)
+            if reply and message.reply:
+                await self.bus.tell(message.reply, encode(reply))
+
+        queue = "" if everyone else self.name
+        self._broker.subscriber(endpoint.to(**tokens), queue=queue, max_workers=64, no_reply=True)(
+            handle
+        )
+
+    def in_background(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """It runs until the service stops. If it raises, the service dies, to be restarted."""
+        self._background.append(work)
+
+    async def run(self, drain: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Serve until SIGTERM or SIGINT; then `drain`, with the handlers still running."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
+        await self._broker.start()
+        await self.bus.client.flush()
+        logger.info("%s is running as process %d", self.id, os.getpid())
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(work()) for work in (self._beat, *self._background)]
+                await self.stopping.wait()
+                if drain:
+                    await drain()
+                for task in tasks:
+                    task.cancel()
+            await self.beat(leaving=True)
+        finally:
+            with suppress(*BUS_ERRORS):
+                await asyncio.wait_for(self._broker.stop(), 5)
+
+    async def beat(self, *, leaving: bool = False) -> None:
+        # Beats that queued up during an outage would arrive at once, and hurry others' clocks.
+        if not self.bus.client.is_connected:
+            return
+        heartbeat = Heartbeat(
+            service=self.name,
+            id=self.id,
+            pid=os.getpid(),
+            host=socket.gethostname(),
+            every=self.beat_seconds,
+            leaving=leaving,
+            **self.describe(),
+        )
+        with suppress(*BUS_ERRORS):
+            await self.bus.send(channels.HEARTBEAT, heartbeat, service=self.name)
+
+    async def _beat(self) -> None:
+        while True:
+            await self.beat()
+            await asyncio.sleep(self.beat_seconds)
+
+    async def _decode(self, model: type[M], message: Msg) -> M:
+        return model.model_validate_json(await self.bus.body_of(message.data, message.headers))
+
+    async def _reply(
+        self, endpoint: Endpoint[M, R], handler: Callable[[M], Awaitable[R | None]], message: Msg
+    ) -> Reply | None:
+        try:
+            try:
+                request = await self._decode(endpoint.message, message)
+            except ValidationError as error:
+                raise BadInputError(explain(error)) from None
+            answer = await handler(request)
+        except MendflowError as error:
+            return Reply(ok=False, error=str(error), bad_input=isinstance(error, BadInputError))
+        except BUS_ERRORS as error:
+            return Reply(ok=False, error=f"the bus is not available ({error!r}); try again")
+        except Exception as error:
+            logger.exception("a request on %s failed", message.subject)
+            return Reply(ok=False, error=f"the {self.name} failed ({error!r}); see its log")
+        return None if answer is None else Reply(ok=True, data=answer)
+
+    async def _deliver(self, message: Msg, handler: Callable[[Msg], Awaitable[None]]) -> None:
+        keeping_alive = _KeepAlive(message)
+        with suppress(*BUS_ERRORS):
+            try:
+                await handler(message)
+            except (*BUS_ERRORS, UnavailableError) as error:
+                logger.warning("a message on %s must wait: %r", message.subject, error)
+                await message.nak(delay=1)
+            except Exception as error:
+                logger.exception("a message on %s was not handled", message.subject)
+                if message.metadata.num_delivered < DELIVERIES:
+                    await message.nak(delay=1)
+                else:
+                    await self._bury(message, error)
+            else:
+                await message.ack()
+            finally:
+                keeping_alive.stop()
+
+    async def _bury(self, message: Msg, error: Exception) -> None:
+        body = message.data.decode(errors="replace")[:DEAD_LETTER_CHARACTERS]
+        letter = DeadLetter(
+            subject=message.subject, service=self.name, error=repr(error), body=body
+        )
+        await self.bus.send(channels.DEAD, letter, service=self.name)
+        await message.ack()
+
+
+class _KeepAlive:
+    """Tells the broker that long work on a message goes on. Quick work pays only for a timer."""
+
+    def __init__(self, message: Msg) -> None:
+        self._message = message
+        self._pending: asyncio.Handle | asyncio.Task[None]
+        self._arm()
+
+    def stop(self) -> None:
+        self._pending.cancel()
+
+    def _arm(self) -> None:
+        self._pending = asyncio.get_running_loop().call_later(ACK_WAIT_SECONDS / 3, self._fire)
+
+    def _fire(self) -> None:
+        self._pending = asyncio.create_task(self._report())
+
+    async def _report(self) -> None:
+        with suppress(*BUS_ERRORS):
+            await self._message.in_progress()
+        self._arm()
+
+
+async def _raw(message: Any) -> Msg:
+    raw: Msg = message.raw_message
+    return raw

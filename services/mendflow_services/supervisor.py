@@ -1,0 +1,204 @@
+"""Runs NATS and the six services as child processes, and restarts any that dies."""
+
+import asyncio
+import fcntl
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from mendflow.adapters.bus import channels
+from mendflow.adapters.bus.connection import Bus, UnavailableError, servers_of
+from mendflow.adapters.nats_binary import find_nats_server
+from mendflow.adapters.processes import claim_port, end_with_parent
+from mendflow.model import limits
+from mendflow.model.allocation import Nothing
+from mendflow.model.base import BadInputError, MendflowError
+from mendflow.model.settings import Settings
+
+SERVICES = ("planner", "executor", "monitor", "diagnoser", "repairer", "optimizer")
+START_SECONDS = 120
+STOP_SECONDS = 10
+# A child that lived this long is restarted at once; one that did not, ever more slowly.
+STEADY_SECONDS = 5
+MAX_PAYLOAD = 8 * limits.MIB
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class System:
+    nats_url: str
+    http_url: str
+    data: Path
+
+
+class Child:
+    def __init__(
+        self, name: str, command: Sequence[str], env: Mapping[str, str], output: IO[str]
+    ) -> None:
+        self.name = name
+        self.process: asyncio.subprocess.Process
+        self._command, self._env, self._output = command, env, output
+
+    async def start(self) -> None:
+        # In a session of its own, so that Ctrl-C reaches only us and we stop things in order.
+        self.process = await asyncio.create_subprocess_exec(
+            *self._command,
+            env=self._env,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
+            start_new_session=True,
+            preexec_fn=end_with_parent,
+        )
+
+    async def keep_alive(self, say: Say) -> None:
+        pause = 0.0
+        while True:
+            began = time.monotonic()
+            status = await self.process.wait()
+            is_steady = time.monotonic() - began > STEADY_SECONDS
+            pause = 0 if is_steady else min(2 * pause + 0.1, STEADY_SECONDS)
+            say(f"The {self.name} ended with status {status}; starting it again.")
+            await asyncio.sleep(pause)
+            await self.start()
+
+    async def stop(self, patience: float) -> None:
+        try:
+            with suppress(ProcessLookupError, TimeoutError):
+                self.process.terminate()
+                self.process.send_signal(signal.SIGCONT)
+                await asyncio.wait_for(self.process.wait(), patience)
+        finally:
+            with suppress(ProcessLookupError):
+                self.process.kill()
+            await self.process.wait()
+
+
+@asynccontextmanager
+async def run_system(
+    settings: Settings,
+    say: Say,
+    *,
+    env: Mapping[str, str] | None = None,
+    output: IO[str] | None = None,
+    services: Sequence[str] = SERVICES,
+) -> AsyncIterator[System]:
+    """Enter when all is ready; on leaving, no process is left. Their logs go to `output`."""
+    data, output = settings.data.absolute(), output or sys.stderr
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_locked(data))
+        port = _free(settings.host, settings.port, "--port")
+        children: list[Child] = []
+        url = settings.nats_url
+        if url is None:
+            nats_port = _free("127.0.0.1", settings.nats_port, "--nats-port")
+            url = f"nats://127.0.0.1:{nats_port}"
+            broker = Child("NATS server", await _nats_command(data, nats_port, say), {}, output)
+            await broker.start()
+            stack.push_async_callback(broker.stop, STOP_SECONDS)
+            children.append(broker)
+        passed_on = {
+            "MENDFLOW_NATS_URL": url,
+            "MENDFLOW_DATA": str(data),
+            "MENDFLOW_PORT": str(port),
+            "MENDFLOW_MODEL": settings.model or "",
+        }
+        shared_env = {**os.environ, **(env or {}), **passed_on}
+        served = [Child(name, _serve(name, settings), shared_env, output) for name in services]
+        for child in served:
+            await child.start()
+        stack.push_async_callback(_stop_all, served, settings.drain_seconds + STOP_SECONDS)
+        children += served
+        await _until_ready(settings.model_copy(update={"nats_url": url}), children, served)
+        for child in children:
+            stack.callback(asyncio.create_task(child.keep_alive(say)).cancel)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        yield System(url, f"http://{host}:{port}", data)
+
+
+def _serve(name: str, settings: Settings) -> list[str]:
+    # -P keeps files in the working folder from standing in for modules that we import.
+    command = [sys.executable, "-P", "-m", "mendflow_services", "serve", name]
+    tools = settings.tools if name == "executor" else []
+    return [*command, *(f"--tools={path}" for path in tools)]
+
+
+async def _stop_all(children: Sequence[Child], patience: float) -> None:
+    await asyncio.gather(*(child.stop(patience) for child in children))
+
+
+async def _nats_command(data: Path, port: int, say: Say) -> list[str]:
+    program = await asyncio.to_thread(find_nats_server, say)
+    config = {
+        "listen": f"127.0.0.1:{port}",
+        "max_payload": MAX_PAYLOAD,
+        "log_file": str(data / "nats.log"),
+        "jetstream": {"store_dir": str(data / "nats")},
+    }
+    path = data / "nats.conf"
+    path.write_text(json.dumps(config, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    return [str(program), "--config", str(path)]
+
+
+@contextmanager
+def _locked(data: Path) -> Iterator[None]:
+    try:
+        data.mkdir(parents=True, exist_ok=True)
+        lock = (data / "lock").open("w")
+    except OSError as error:
+        raise BadInputError(f"{data}: {error.strerror}; choose another with --data") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInputError(
+                f"{data}: another `mendflow up` uses this folder; stop it, or pass --data"
+            ) from None
+        yield
+
+
+def _free(host: str, port: int, flag: str) -> int:
+    try:
+        return claim_port(host, port)
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise BadInputError(f"{host}:{port}: {cause}; choose another with {flag}") from None
+
+
+async def _until_ready(settings: Settings, children: list[Child], served: list[Child]) -> None:
+    ready = asyncio.create_task(_answers(settings, {child.name for child in served}))
+    exits = {asyncio.create_task(child.process.wait()): child for child in children}
+    try:
+        await asyncio.wait([ready, *exits], timeout=START_SECONDS, return_when="FIRST_COMPLETED")
+        for exited, child in exits.items():
+            if exited.done():
+                problem = BadInputError if exited.result() == 2 else MendflowError
+                log = settings.data / "nats.log" if child not in served else "the lines above"
+                raise problem(f"the {child.name} did not start; see {log}")
+        if not ready.done():
+            raise MendflowError(f"not ready after {START_SECONDS} s; see the lines above")
+        ready.result()
+    finally:
+        for task in (ready, *exits):
+            task.cancel()
+
+
+async def _answers(settings: Settings, names: set[str]) -> None:
+    """Return when every service is heard from, and a task would be assigned at once."""
+    async with aclosing(await Bus.connect(servers_of(settings), "mendflow-up", 30)) as bus:
+        while True:
+            with suppress(UnavailableError):
+                roster = await bus.ask(channels.ROSTER, Nothing(), timeout=1)
+                if names <= {one.service for one in roster.services}:
+                    board = await bus.ask(channels.BOARD, Nothing(), timeout=0.3)
+                    if board.executors or "executor" not in names:
+                        return
+            await asyncio.sleep(0.1)

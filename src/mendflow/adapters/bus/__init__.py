@@ -1,0 +1,1 @@
+"""NATS JetStream, the only source of truth, as typed channels, logs and buckets."""

@@ -1,0 +1,195 @@
+"""One connection to NATS: publishing and requesting typed messages of any size."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import nats
+from nats.aio.client import Client
+from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
+from nats.js.errors import APIError
+from pydantic import BaseModel
+
+from mendflow.adapters.bus import headers as names
+from mendflow.adapters.bus import layout
+from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
+from mendflow.model.base import BadInputError, MendflowError
+from mendflow.model.messages import Reply
+from mendflow.model.settings import Settings
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+ACK_SECONDS = 3.0
+HEADER_ROOM = 4096
+WRONG_LAST_SEQUENCE = frozenset({10071, 10164})
+# What a broker outage or a change of leader raises.
+BUS_ERRORS = (NatsError, TimeoutError, ConnectionError)
+
+
+class ConflictError(Exception):
+    """The subject's last message was not the expected one."""
+
+
+class UnavailableError(MendflowError):
+    """The bus or a service did not answer. Trying again later may work."""
+
+
+def servers_of(settings: Settings) -> list[str]:
+    url = settings.nats_url or f"nats://127.0.0.1:{settings.nats_port}"
+    return [server.strip() for server in url.split(",")]
+
+
+def without_credentials(url: str) -> str:
+    return re.sub(r"(^|//|,)[^/,]*@", r"\1", url)
+
+
+def connection_options(name: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "max_reconnect_attempts": -1,
+        "reconnect_time_wait": 0.2,
+        # A server that is paused keeps its sockets open; only unanswered pings give it away.
+        "ping_interval": 2,
+        "max_outstanding_pings": 3,
+        "error_cb": _log_error,
+    }
+
+
+async def _log_error(error: Exception) -> None:
+    logger.debug("NATS: %r", error)
+
+
+async def patiently(action: Callable[[], Awaitable[T]], doing: str) -> T:
+    """Repeat an action that is safe to repeat, for as long as the broker is away."""
+    delay = 0.05
+    while True:
+        try:
+            return await action()
+        except BUS_ERRORS as error:
+            if delay >= 1:
+                logger.warning("%s: the bus does not answer (%r); trying again", doing, error)
+        await asyncio.sleep(min(delay, 1))
+        delay = 0.5 if delay >= 4 else delay * 2
+
+
+class Bus:
+    def __init__(self, client: Client, replicas: int = 1) -> None:
+        self.client = client
+        self.js = client.jetstream(timeout=ACK_SECONDS)
+        self.replicas = replicas
+
+    @classmethod
+    async def connect(cls, servers: list[str], name: str, patience: float = 3) -> "Bus":
+        try:
+            client = await asyncio.wait_for(
+                nats.connect(servers, **connection_options(name)), patience
+            )
+        except (*BUS_ERRORS, OSError, ValueError):
+            raise UnavailableError(
+                f"NATS does not answer at {without_credentials(','.join(servers))}; start it "
+                "with `mendflow up`, or name the server in MENDFLOW_NATS_URL"
+            ) from None
+        return cls(client)
+
+    async def aclose(self) -> None:
+        await self.client.close()
+
+    async def send(self, channel: Channel[M], message: M, **tokens: object) -> None:
+        """Publish: durably, once acknowledged, if the channel has a stream; else at most once."""
+        subject, body = channel.to(**tokens), encode(message)
+        if channel.stream:
+            await self.store(subject, body)
+        else:
+            await self.tell(subject, body)
+
+    async def tell(self, subject: str, body: bytes) -> None:
+        body, headers = await self._fit(layout.PASSING_BLOBS, subject, body, {})
+        await self.client.publish(subject, body, headers=headers or None)
+
+    async def store(
+        self,
+        subject: str,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        *,
+        after: int | None = None,
+        stand_in: Callable[[], bytes] | None = None,
+    ) -> int:
+        """Append to a stream, and return the message's sequence.
+
+        With `after`, only if the subject's last sequence is that one (0 for none). A body too
+        large for a message goes to the object store, and `stand_in` is published in its place.
+        """
+        body, headers = await self._fit(layout.BLOBS, subject, body, dict(headers or {}))
+        if stand_in and names.BLOB in headers:
+            body = stand_in()
+        if after is not None:
+            headers[names.EXPECTED_SEQUENCE] = str(after)
+        try:
+            return (await self.js.publish(subject, body, headers=headers or None)).seq
+        except APIError as error:
+            if error.err_code in WRONG_LAST_SEQUENCE:
+                raise ConflictError(subject) from None
+            raise
+
+    async def ask(
+        self, endpoint: Endpoint[M, R], message: M, *, timeout: float = 30, **tokens: object
+    ) -> R:
+        subject = endpoint.to(**tokens)
+        body, headers = await self._fit(layout.PASSING_BLOBS, subject, encode(message), {})
+        try:
+            answer = await self.client.request(subject, body, timeout, headers=headers or None)
+        except NoRespondersError:
+            raise UnavailableError(
+                f"no {endpoint.service} is running; start `mendflow up`, "
+                f"or `mendflow serve {endpoint.service}`"
+            ) from None
+        except BUS_ERRORS:
+            raise UnavailableError(
+                f"the {endpoint.service} did not answer within {timeout:g} s; "
+                "look at `mendflow status`, and try again"
+            ) from None
+        reply = Reply.model_validate_json(await self.body_of(answer.data, answer.headers))
+        if not reply.ok:
+            raise (BadInputError if reply.bad_input else MendflowError)(reply.error)
+        return endpoint.answer.model_validate(reply.data)
+
+    async def body_of(self, data: bytes | None, headers: Mapping[str, str] | None) -> bytes:
+        blob = headers.get(names.BLOB) if headers else None
+        if blob is None:
+            return data or b""
+        bucket, _, name = blob.partition("/")
+        store = await self.js.object_store(_blob_bucket(bucket))
+        # Reading waits for ever if the broker goes away in the middle.
+        return (await asyncio.wait_for(store.get(name), 60)).data or b""
+
+    async def drop_blob(self, headers: Mapping[str, str] | None) -> None:
+        if headers and names.BLOB in headers:
+            bucket, _, name = headers[names.BLOB].partition("/")
+            try:
+                await (await self.js.object_store(_blob_bucket(bucket))).delete(name)
+            except nats.js.errors.NotFoundError:
+                return
+
+    async def _fit(
+        self, bucket: str, subject: str, body: bytes, headers: dict[str, str]
+    ) -> tuple[bytes, dict[str, str]]:
+        if len(body) <= self.client.max_payload - HEADER_ROOM:
+            return body, headers
+        name = sha256(subject.encode() + body).hexdigest()
+        await (await self.js.object_store(bucket)).put(name, body)
+        return b"{}", headers | {names.BLOB: f"{bucket}/{name}"}
+
+
+def _blob_bucket(name: str) -> str:
+    """A client's header must not lead a service to any other object store."""
+    return name if name == layout.PASSING_BLOBS else layout.BLOBS
+
+
+def encode(message: BaseModel) -> bytes:
+    return message.model_dump_json().encode()

@@ -1,0 +1,1 @@
+"""Incidents and their repairs, as kept on the bus."""

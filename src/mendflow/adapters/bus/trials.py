@@ -1,0 +1,44 @@
+"""Trials on the bus: they run on an executor, which has the tools and the secrets."""
+
+import time
+
+from mendflow.adapters.bus import channels
+from mendflow.adapters.bus.connection import Bus, UnavailableError
+from mendflow.adapters.bus.layout import Endpoint
+from mendflow.allocation.placement import wants_of
+from mendflow.engine.trial import Trial
+from mendflow.model.allocation import Capacity, Nothing
+from mendflow.model.events import Batch, Event
+
+TRIAL = Endpoint("mendflow.executors.{id}.trials", Trial, Batch, "executor", "Runs a trial.")
+
+TRIAL_SECONDS = 600
+ROSTER_SECONDS = 5
+
+
+class RemoteTrials:
+    """A `TrialRunner`. It raises UnavailableError when no executor answers."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._executors: dict[str, Capacity] = {}
+        self._asked_at = -float("inf")
+
+    async def __call__(self, trial: Trial) -> list[Event]:
+        if time.monotonic() - self._asked_at > ROSTER_SECONDS or not self._executors:
+            self._executors = (await self._bus.ask(channels.BOARD, Nothing(), timeout=5)).executors
+            self._asked_at = time.monotonic()
+        wants = {want for one in (trial.workflow, *trial.called.values()) for want in wants_of(one)}
+        ranked = [
+            (len(wants.difference(one.capabilities)), len(one.runs) / one.slots, name)
+            for name, one in self._executors.items()
+            if not one.draining
+        ]
+        try:
+            if not ranked:
+                raise UnavailableError("no executor is running; start `mendflow serve executor`")
+            *_, executor = min(ranked)
+            return (await self._bus.ask(TRIAL, trial, timeout=TRIAL_SECONDS, id=executor)).events
+        except UnavailableError:
+            self._executors = {}
+            raise

@@ -1,0 +1,109 @@
+"""The versions of deployed workflows, and which of them are live. Only planners write."""
+
+import time
+from collections.abc import Callable
+
+from mendflow.adapters.bus.buckets import Bucket
+from mendflow.adapters.bus.connection import Bus, patiently
+from mendflow.model.base import BadInputError
+from mendflow.model.failures import StepError
+from mendflow.model.versions import Release, Stored, Version, VersionInfo
+from mendflow.model.workflow import Workflow
+
+CACHED_WORKFLOWS = 1024
+
+
+class Versions:
+    def __init__(self, bus: Bus) -> None:
+        self._stored = Bucket(bus, "versions", Stored)
+        self.releases = Bucket(bus, "releases", Release)
+        self._workflows: dict[tuple[str, int], Workflow] = {}
+
+    async def provision(self) -> None:
+        await self._stored.provision()
+        await self.releases.provision()
+
+    async def release(self, name: str) -> Release:
+        release = await self.releases.get(name)
+        if release is None:
+            raise BadInputError(f"no workflow {name!r} is deployed; run `mendflow deploy FILE`")
+        return release
+
+    async def version(self, name: str, number: int) -> Version:
+        return (await self._get(name, number)).version
+
+    async def workflow(self, name: str, number: int) -> Workflow:
+        if (name, number) not in self._workflows:
+            workflow = (await self._get(name, number)).parsed()
+            if len(self._workflows) >= CACHED_WORKFLOWS:
+                del self._workflows[next(iter(self._workflows))]
+            self._workflows.setdefault((name, number), workflow)
+        return self._workflows[name, number]
+
+    async def describe(self, name: str) -> list[VersionInfo]:
+        live = (await self.release(name)).live
+        versions = [one.version for one in (await self._stored.items(f"{name}.*")).values()]
+        return [
+            VersionInfo(live=one.version == live, **one.model_dump(exclude={"source", "workflow"}))
+            for one in sorted(versions, key=lambda one: one.version)
+        ]
+
+    async def add(self, workflow: Workflow, draft: Version) -> Version:
+        """Store `draft` under the next free number, without making it live."""
+        release = await self.releases.get(workflow.name)
+        number = max([release.live, *release.earlier]) + 1 if release else 1
+        while True:
+            version = draft.model_copy(update={"version": number})
+            stored = Stored(version=version, definition=workflow.as_written())
+            if await self._stored.create(f"{workflow.name}.{number}", stored):
+                return version
+            number += 1
+
+    async def make_live(self, name: str, number: int) -> Release:
+        await self._get(name, number)
+
+        def change(old: Release | None) -> Release:
+            if old and old.live == number and old.canary is None:
+                return old
+            earlier = [one for one in ([*old.earlier, old.live] if old else []) if one != number]
+            return Release(live=number, since=time.time(), earlier=earlier)
+
+        return await self.releases.update(name, change)
+
+    async def roll_back(self, name: str) -> Release:
+        def change(old: Release) -> Release:
+            if old.canary:
+                return old.model_copy(update={"canary": None})
+            if not old.earlier:
+                raise BadInputError(
+                    f"no version of {name} was live before {old.live}; "
+                    f"`mendflow versions {name}` lists those that can be promoted"
+                )
+            return Release(live=old.earlier[-1], since=time.time(), earlier=old.earlier[:-1])
+
+        return await self.change_release(name, change)
+
+    async def change_release(self, name: str, change: Callable[[Release], Release]) -> Release:
+        known = await self.release(name)
+        return await self.releases.update(name, lambda old: change(old or known))
+
+    async def find(self, name: str, version: int | None) -> tuple[Workflow, int]:
+        """The engine's `Library`: an outage delays a `call`, but does not fail it."""
+
+        async def look() -> tuple[Workflow, int]:
+            number = version or (await self.release(name)).live
+            return await self.workflow(name, number), number
+
+        try:
+            return await patiently(look, f"finding the workflow {name}")
+        except BadInputError as error:
+            raise StepError("unknown_workflow", str(error)) from None
+
+    async def _get(self, name: str, number: int) -> Stored:
+        stored = await self._stored.get(f"{name}.{number}")
+        if stored is None:
+            await self.release(name)
+            raise BadInputError(
+                f"{name} has no version {number}; `mendflow versions {name}` lists them"
+            )
+        return stored

@@ -1,0 +1,89 @@
+"""Where a run should go: a proposal by affinity, and a critic that may refuse it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from mendflow.model.allocation import Capacity, Ticket
+from mendflow.model.steps import AgentStep, ToolStep
+from mendflow.model.workflow import Workflow, walk
+
+# How much the latest run counts in an executor's pace.
+PACE_WEIGHT = 0.3
+
+
+@dataclass(eq=False)
+class Executor:
+    id: str
+    capacity: Capacity
+    capabilities: frozenset[str]
+    runs: set[str] = field(default_factory=set)
+    pace: dict[str, float] = field(default_factory=dict)
+    """Seconds that a run of each workflow lately took here; a workflow listed here is warm."""
+    on_probation: str | None = None
+    """The one run here that is suspected of killing executors."""
+
+    @property
+    def load(self) -> float:
+        return len(self.runs) / self.capacity.slots
+
+    def note_pace(self, workflow: str, seconds: float) -> None:
+        before = self.pace.get(workflow, seconds)
+        self.pace[workflow] = before + PACE_WEIGHT * (seconds - before)
+
+
+def wants_of(workflow: Workflow) -> list[str]:
+    wants = set()
+    for _, step in walk(workflow.steps):
+        wants.update(f"label:{label}" for label in step.needs)
+        if isinstance(step, ToolStep):
+            wants.add(f"tool:{step.use}")
+        elif isinstance(step, AgentStep):
+            wants.update(f"tool:{name}" for name in step.tools)
+    return sorted(wants)
+
+
+def propose(ticket: Ticket, executors: Iterable[Executor]) -> list[Executor]:
+    """The best first: able to do the most of the run, nearby, soonest done, and warm."""
+    executors = list(executors)
+    # An executor that has not run this workflow yet is taken to be quick, so that it gets to try.
+    paces = [one.pace[ticket.workflow] for one in executors if ticket.workflow in one.pace]
+    best_pace = min(paces, default=1.0)
+
+    def distance(executor: Executor) -> tuple[int, bool, float, bool]:
+        return (
+            sum(want not in executor.capabilities for want in ticket.wants),
+            ticket.location not in (None, executor.capacity.location),
+            executor.pace.get(ticket.workflow, best_pace) * (1 + executor.load),
+            ticket.workflow not in executor.pace,
+        )
+
+    return sorted(executors, key=distance)
+
+
+def can_serve(ticket: Ticket, executor: Executor) -> bool:
+    return not ticket.needs or any(executor.capabilities.issuperset(one) for one in ticket.needs)
+
+
+def objection(
+    ticket: Ticket, executor: Executor, running: Mapping[str, int], *, suspect: bool
+) -> str | None:
+    """Why the run may not go to this executor now, if there is a reason."""
+    if executor.capacity.draining or executor.capacity.stalled:
+        return "the executors that could run it are stopping or stalled"
+    if ticket.urgent:
+        return None
+    if not can_serve(ticket, executor):
+        return "no executor can serve it"
+    if ticket.concurrency and running.get(ticket.workflow, 0) >= ticket.concurrency:
+        return f"the workflow allows {ticket.concurrency} runs at once"
+    if len(executor.runs) >= executor.capacity.slots:
+        return "every slot is taken"
+    if suspect and executor.on_probation:
+        return "runs that outlived several executors are being tried one at a time"
+    return None
+
+
+def precedence(ticket: Ticket, sequence: int, running: Counter[str]) -> tuple[int, ...]:
+    """Lowest goes first. At equal priority, a flood of one workflow cannot starve another."""
+    return (not ticket.urgent, -ticket.priority, running[ticket.workflow], sequence)

@@ -1,0 +1,333 @@
+"""The Python client of a running mendflow: `Client`, and its blocking twin."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from contextlib import ExitStack, aclosing, contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from anyio.from_thread import start_blocking_portal
+from nats.js.errors import NoStreamResponseError, NotFoundError
+from pydantic import ValidationError
+
+from mendflow.adapters.bus import channels, headers, healing, insight, layout, reading
+from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, encode, servers_of
+from mendflow.adapters.bus.layout import Channel, M
+from mendflow.adapters.bus.results import ResultBell, read_results
+from mendflow.adapters.bus.runs import Runs
+from mendflow.adapters.bus.status import read_status
+from mendflow.adapters.bus.versions import Versions
+from mendflow.formats.settings_file import load_settings
+from mendflow.formats.workflow_file import parse_workflow, read_source
+from mendflow.model.base import BadInputError, explain
+from mendflow.model.identity import RunId
+from mendflow.model.messages import Action, Control, Notice, Result, Task, TaskRef, Token
+from mendflow.model.versions import Deploy, Promote, Rollback
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Client:
+    """Use it as `async with Client() as client`. The address defaults to MENDFLOW_NATS_URL.
+
+    A request that is refused raises `BadInputError`, and any other trouble `MendflowError`.
+    """
+
+    _bus: Bus
+
+    def __init__(self, url: str | None = None) -> None:
+        self._servers = servers_of(load_settings(nats_url=url))
+        # For a task sent again after a rejection: the Results to look past.
+        self._stale_until: dict[tuple[str, str], int] = {}
+
+    async def __aenter__(self) -> Self:
+        self._bus = await Bus.connect(self._servers, "mendflow-client")
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._bus.aclose()
+
+    async def submit(
+        self,
+        workflow: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        id: str | None = None,
+        version: int | None = None,
+        expected: Mapping[str, Any] | None = None,
+        budget: Mapping[str, float] | None = None,
+        priority: int = 0,
+    ) -> str:
+        """Send a task, and return its id once it cannot be lost."""
+        task = _valid(
+            Task,
+            id=uuid.uuid4().hex if id is None else id,
+            workflow=workflow,
+            inputs=inputs or {},
+            version=version,
+            expected=expected,
+            budget=budget,
+            priority=priority,
+        )
+        with _bus_errors():
+            if id is not None:
+                await self._look_past_rejections(workflow, id)
+            sent = headers.cloud_event("task", f"{workflow}.{task.id}", trace=_current_trace())
+            body = task.model_dump_json(exclude_defaults=True).encode()
+            await self._bus.store(channels.SUBMIT.subject, body, sent)
+        return task.id
+
+    async def wait(
+        self, workflow: str, id: str, *, healing: bool = False, timeout: float | None = None
+    ) -> Result:
+        """A task's first Result; with `healing`, the first that no repair may follow.
+
+        Raises TimeoutError after `timeout` seconds.
+        """
+        _valid(TaskRef, workflow=workflow, id=id)
+        async with asyncio.timeout(timeout), ResultBell(self._bus, workflow, id) as bell:
+            while True:
+                try:
+                    if result := await self._awaited(workflow, id, healing):
+                        self._stale_until.pop((workflow, id), None)
+                        return result
+                except BUS_ERRORS:
+                    pass  # The task outlives an outage, and so does the wait for it.
+                await bell.wait()
+
+    async def run(
+        self,
+        workflow: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        id: str | None = None,
+        healing: bool = False,
+        timeout: float | None = None,
+    ) -> Result:
+        """Submit a task and wait for it."""
+        id = await self.submit(workflow, inputs, id=id)
+        return await self.wait(workflow, id, healing=healing, timeout=timeout)
+
+    async def result(self, workflow: str, id: str) -> Result | None:
+        """A task's latest Result, if it has one yet."""
+        _valid(TaskRef, workflow=workflow, id=id)
+        subject = channels.RESULT.to(workflow=workflow, id=id)
+        with _bus_errors():
+            entry = await reading.last(self._bus, layout.RESULTS.name, subject)
+            return await entry.read(self._bus, Result) if entry else None
+
+    async def results(self, workflow: str = "*", *, past: bool = False) -> AsyncIterator[Result]:
+        """Subscribe: `async for result in await client.results()`. `past` adds stored ones."""
+        return await self._subscribe(channels.RESULT, workflow, past)
+
+    async def notices(self, workflow: str = "*", *, past: bool = False) -> AsyncIterator[Notice]:
+        """Subscribe to waiting approvals, incidents, repairs, promotions and drift."""
+        return await self._subscribe(channels.NOTICE, workflow, past)
+
+    async def tokens(self, workflow: str, id: str = "*") -> AsyncIterator[Token]:
+        """Subscribe to the answers of steps with `stream: true`. Nothing is kept for latecomers."""
+        subscription = await self._bus.client.subscribe(channels.TOKEN.to(workflow=workflow, id=id))
+        await self._bus.client.flush()
+        return (Token.model_validate_json(one.data) async for one in subscription.messages)
+
+    async def approve(self, workflow: str, id: str, step: str, note: str | None = None) -> str:
+        return await self._control(workflow, id, "approve", step, {"note": note})
+
+    async def reject(self, workflow: str, id: str, step: str, note: str | None = None) -> str:
+        return await self._control(workflow, id, "reject", step, {"note": note})
+
+    async def event(self, workflow: str, id: str, name: str, data: Any = None) -> str:
+        """An event that comes before its step waits is kept for it."""
+        return await self._control(workflow, id, "event", name, data)
+
+    async def cancel(self, workflow: str, id: str) -> str:
+        return await self._control(workflow, id, "cancel")
+
+    async def feedback(self, workflow: str, id: str, expected: Mapping[str, Any]) -> str:
+        return await self._control(workflow, id, "feedback", data=dict(expected))
+
+    async def settle(self, workflow: str, id: str, *, happened: bool, value: Any = None) -> str:
+        """Say whether the effect in doubt happened, and with what answer. The task goes on."""
+        word = {"happened": happened, "value": value}
+        return await self._control(workflow, id, "settle", data=word)
+
+    async def erase(self, workflow: str, id: str) -> None:
+        await self._bus.ask(channels.ERASE, _valid(TaskRef, workflow=workflow, id=id), timeout=120)
+
+    async def deploy(self, file: str | Path) -> int:
+        """Make a file the live version of its workflow, and return that version."""
+        request = Deploy(source=read_source(file), origin=str(file))
+        parse_workflow(request.source, request.origin)
+        return (await self._bus.ask(channels.DEPLOY, request)).version
+
+    async def versions(self, workflow: str) -> list[dict[str, Any]]:
+        _valid(Rollback, workflow=workflow)
+        with _bus_errors():
+            return [one.model_dump() for one in await Versions(self._bus).describe(workflow)]
+
+    async def promote(self, workflow: str, version: int) -> int:
+        request = _valid(Promote, workflow=workflow, version=version)
+        return (await self._bus.ask(channels.PROMOTE, request)).version
+
+    async def rollback(self, workflow: str) -> int:
+        """Return the version that is live again."""
+        return (await self._bus.ask(channels.ROLLBACK, _valid(Rollback, workflow=workflow))).version
+
+    async def status(self) -> dict[str, Any]:
+        return await read_status(self._bus)
+
+    async def incidents(self, workflow: str | None = None) -> list[dict[str, Any]]:
+        with _bus_errors():
+            return await healing.list_incidents(self._bus, workflow)
+
+    async def report(self, workflow: str, version: int | None = None) -> dict[str, Any]:
+        """The report card of a version, from its recorded runs."""
+        return await insight.report_card(self._bus, workflow, version)
+
+    async def sql(self, query: str) -> list[dict[str, Any]]:
+        return await insight.sql(self._bus, query)
+
+    async def _control(
+        self, workflow: str, id: str, action: Action, step: str | None = None, data: Any = None
+    ) -> str:
+        control = _valid(Control, workflow=workflow, id=id, action=action, step=step, data=data)
+        return (await self._bus.ask(channels.CONTROL, control)).message
+
+    async def _look_past_rejections(self, workflow: str, id: str) -> None:
+        subject = channels.RESULT.to(workflow=workflow, id=id)
+        entry = await reading.last(self._bus, layout.RESULTS.name, subject)
+        if entry and (await entry.read(self._bus, Result)).status == "rejected":
+            self._stale_until[workflow, id] = entry.sequence
+
+    async def _awaited(self, workflow: str, id: str, healing: bool) -> Result | None:
+        results = await read_results(self._bus, workflow, id)
+        ended = [result for result in results.values() if result.status != "rejected"]
+        runs = Runs(self._bus, Versions(self._bus))
+        if not ended:
+            newest = max(results, default=0)
+            if newest <= self._stale_until.get((workflow, id), 0):
+                return None
+            return None if await runs.exists(str(RunId(workflow, id))) else results[newest]
+        if not healing:
+            return ended[0]
+        if not ended[-1].may_heal:
+            return ended[-1]
+        log = await runs.read(ended[-1].run or "")
+        return ended[-1] if log is None or log.state.cancelled else None
+
+    async def _subscribe(self, channel: Channel[M], workflow: str, past: bool) -> AsyncIterator[M]:
+        assert channel.stream is not None
+        if workflow != "*":
+            _valid(Rollback, workflow=workflow)
+        stream, subject = channel.stream.name, channel.to(workflow=workflow)
+        with _bus_errors():
+            after = 0 if past else (await self._bus.js.stream_info(stream)).state.last_seq
+
+        async def messages() -> AsyncGenerator[M, None]:
+            async with aclosing(reading.follow(self._bus, stream, subject, after)) as entries:
+                async for entry in entries:
+                    if entry:
+                        yield await entry.read(self._bus, channel.message)
+
+        return messages()
+
+
+def _valid(model: type[M], **fields: object) -> M:
+    try:
+        message = model.model_validate(fields)
+        encode(message)
+    except ValidationError as error:
+        raise BadInputError(explain(error)) from None
+    except ValueError as error:
+        raise BadInputError(f"the request cannot be written as JSON ({error})") from None
+    return message
+
+
+@contextmanager
+def _bus_errors() -> Iterator[None]:
+    try:
+        yield
+    except (NoStreamResponseError, NotFoundError):
+        raise UnavailableError(
+            "NATS answers, but mendflow's streams do not; start `mendflow up` on this server"
+        ) from None
+    except BUS_ERRORS as error:
+        raise UnavailableError(f"the bus did not take the request ({error!r}); try again") from None
+
+
+def _current_trace() -> headers.TraceParent | None:
+    """The caller's own OpenTelemetry span, which the run's trace then continues."""
+    from opentelemetry.trace import get_current_span
+
+    span = get_current_span().get_span_context()
+    if not span.is_valid:
+        return None
+    return headers.TraceParent(f"{span.trace_id:032x}", f"{span.span_id:016x}")
+
+
+def _blocking(
+    method: Callable[Concatenate[Client, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["BlockingClient", P], T]:
+    @wraps(method)
+    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._portal.call(lambda: method(self._client, *args, **kwargs))
+
+    return call
+
+
+def _iterating(
+    method: Callable[Concatenate[Client, P], Coroutine[Any, Any, AsyncIterator[T]]],
+) -> Callable[Concatenate["BlockingClient", P], Iterator[T]]:
+    @wraps(method)
+    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        messages = _blocking(method)(self, *args, **kwargs)
+
+        async def following() -> T:
+            return await anext(messages)
+
+        return iter(lambda: self._portal.call(following), None)
+
+    return call
+
+
+class BlockingClient:
+    """`Client` without `await`: use it as `with BlockingClient() as client`."""
+
+    def __init__(self, url: str | None = None) -> None:
+        self._client = Client(url)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            stack.enter_context(self._portal.wrap_async_context_manager(self._client))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    submit = _blocking(Client.submit)
+    wait = _blocking(Client.wait)
+    run = _blocking(Client.run)
+    result = _blocking(Client.result)
+    results = _iterating(Client.results)
+    notices = _iterating(Client.notices)
+    tokens = _iterating(Client.tokens)
+    approve = _blocking(Client.approve)
+    reject = _blocking(Client.reject)
+    event = _blocking(Client.event)
+    cancel = _blocking(Client.cancel)
+    feedback = _blocking(Client.feedback)
+    settle = _blocking(Client.settle)
+    erase = _blocking(Client.erase)
+    deploy = _blocking(Client.deploy)
+    versions = _blocking(Client.versions)
+    promote = _blocking(Client.promote)
+    rollback = _blocking(Client.rollback)
+    status = _blocking(Client.status)
+    incidents = _blocking(Client.incidents)
+    report = _blocking(Client.report)
+    sql = _blocking(Client.sql)
