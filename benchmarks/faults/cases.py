@@ -24,11 +24,12 @@ SEARCHED_TASKS = 36
 HISTORY_RUNS = 30
 SPOILED_TASKS = (3, 8)
 
-FAULTS_OF_THE_WORKFLOW = 9
+FAULTS_OF_THE_WORKFLOW = 12
 OTHER_FAULTS = 3
 TRIES_PER_FAULT = 8
-# These have many more forms than the other causes, so each gets a second turn.
-COMMON_CAUSES = ("interface_mismatch", "code_defect", "faulty_condition")
+UPSTREAM_CHANGE = "an upstream change of shape"
+# These have many more forms than the others, so each gets a second turn.
+COMMON = (UPSTREAM_CHANGE, "code_defect", "faulty_condition")
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,11 @@ class _Chooser:
         untried: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for number, fault in enumerate(self.faults):
             if fault.is_the_workflows == is_the_workflows:
-                untried[fault.truth.cause][fault.kind].append(number)
-        turns = [*untried, *(cause for cause in COMMON_CAUSES if cause in untried)]
+                upstream = fault.upset and fault.truth.cause == "interface_mismatch"
+                untried[UPSTREAM_CHANGE if upstream else fault.truth.cause][fault.kind].append(
+                    number
+                )
+        turns = [*untried, *(cause for cause in COMMON if cause in untried)]
         chosen: list[_Choice] = []
         while len(chosen) < wanted and any(untried.values()):
             self.rng.shuffle(turns)

@@ -34,6 +34,8 @@ _CAUSE_IN_A_PROMPT: dict[str, Cause] = {"slice": "context_overflow", "wrong_fiel
 
 def expression_faults(site: Site, survey: Survey) -> Iterator[Fault]:
     for field, text in site.texts():
+        if (site.kind, field) == ("javascript", ("code",)):
+            continue
         for start, end in _sources(field, text):
             slips = slips_in(text[start:end], survey.siblings, lambda n: survey.lookalikes(n, site))
             for slip in slips:

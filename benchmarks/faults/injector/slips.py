@@ -183,7 +183,7 @@ def _spliced(source: str, node: ast.expr | ast.stmt, new: ast.AST) -> str:
     end = len(b"".join(lines[: (node.end_lineno or 1) - 1])) + (node.end_col_offset or 0)
     head, tail = source.encode()[:start].decode(), source.encode()[end:].decode()
     text = ast.unparse(new)
-    if isinstance(node, ast.stmt) or isinstance(node, ast.GeneratorExp):
+    if isinstance(node, ast.stmt | ast.GeneratorExp):
         return head + text + tail
     plain, bracketed = head + text + tail, f"{head}({text}){tail}"
     return plain if ast.dump(ast.parse(plain)) == ast.dump(ast.parse(bracketed)) else bracketed
