@@ -1,0 +1,1 @@
+"""Learns what passing runs look like, and groups failed ones into diagnosed incidents."""

@@ -1,0 +1,1 @@
+"""Finds and proves patches for diagnosed incidents."""
