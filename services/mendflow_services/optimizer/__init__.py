@@ -1,0 +1,1 @@
+"""Draws up report cards of deployed workflows."""
