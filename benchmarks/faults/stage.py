@@ -69,6 +69,9 @@ class Stage:
             secrets=Secrets(SECRETS),
         )
 
+    async def prepare(self) -> None:
+        pass
+
     async def send(self, request: HttpRequest) -> HttpResponse:
         url = urlsplit(request.url)
         found = self._world.route(request.method, url.netloc + url.path)

@@ -8,7 +8,8 @@ LEVELS = [("clerk", 200.0), ("team lead", 1000.0), ("attaché", 5000.0), ("direc
 
 
 def _inputs(rng: Random) -> Json:
-    request = f"Please order {rng.choice([1, 2, 5, 10])} chairs at {rng.choice([40, 100, 200, 500, 780])} each."
+    quantity, price = rng.choice([1, 2, 5, 10]), rng.choice([40, 100, 200, 500, 780])
+    request = f"Please order {quantity} chairs at {price} each."
     return {"requester": f"EMP-{rng.randint(1000, 2999)}", "request": request}
 
 
