@@ -112,7 +112,7 @@ async def test_only_effects_carry_a_key_and_it_is_the_same_on_every_attempt(serv
     ("response", "requests", "outcome"),
     [
         (Response(status=404), 1, "none"),
-        (Response(status=408), 3, "none"),
+        (Response(status=408), 1, "none"),
         (Response(status=429), 3, "none"),
         (Response({"error": {"code": "insufficient_quota"}}, 429), 1, "none"),
         (Response(status=429, headers={"Retry-After": "86400"}), 1, "none"),

@@ -143,11 +143,12 @@ def _failure(request: HttpRequest, response: HttpResponse, call: Call) -> StepEr
     text = mask(as_text(body))
     shown = " ".join(text[:SHOWN_BODY_CHARACTERS].split())
     out_of_quota = status == 429 and "insufficient_quota" in response.text
+    timed_out = status == 408 and call.effect != "write"
     place = _USER.sub("//", mask(request.url).partition("?")[0], count=1)
     return StepError(
         "http",
         f"{request.method} {place} answered {status}" + (f": {shown}" if shown else ""),
-        retryable=(status == 429 or status >= 500) and not out_of_quota,
+        retryable=(status == 429 or status >= 500 or timed_out) and not out_of_quota,
         retry_after=retry_after(response.headers),
         outcome="failed" if status >= 500 else "none",
         details={
