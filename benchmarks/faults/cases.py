@@ -1,7 +1,7 @@
 """Chooses the broken cases: faults that really make a run fail, spread over the causes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -68,9 +68,9 @@ class Broken:
     def group(self) -> str:
         return self.faults[0].truth.cause if len(self.faults) == 1 else "(two faults)"
 
-    def stage(self, sandbox: Sandbox, patched: dict[str, Workflow] | None = None) -> Stage:
+    def stage(self, sandbox: Sandbox, patched: Mapping[str, Workflow] | None = None) -> Stage:
         upsets = [fault.upset for fault in self.faults if fault.upset]
-        return self.subject.stage(sandbox, self.workflows | (patched or {}), upsets)
+        return self.subject.stage(sandbox, {**self.workflows, **(patched or {})}, upsets)
 
     def __str__(self) -> str:
         faults = (f"{f.truth.step} {f.truth.cause} [{f.kind}] {f.description}" for f in self.faults)
