@@ -4,7 +4,7 @@ import argparse
 import asyncio
 from contextlib import aclosing
 
-from benchmarks.faults.bench import Bench
+from benchmarks.faults.bench import SETTINGS, Bench
 from benchmarks.faults.corpus import SPLITS, RememberingSandbox
 from benchmarks.faults.diagnosing import measure_diagnosis
 from benchmarks.faults.drifting import measure_drift
@@ -21,8 +21,15 @@ async def list_cases(bench: Bench) -> None:
     print(*await bench.cases(), sep="\n")
 
 
+async def measure_repair(bench: Bench) -> None:
+    from benchmarks.faults import repair_report
+
+    await repair_report.measure_repair(bench)
+
+
 COMMANDS = {
     "diagnosis": measure_diagnosis,
+    "repair": measure_repair,
     "drift": measure_drift,
     "list": list_cases,
 }
@@ -41,6 +48,7 @@ async def main() -> None:
     )
     parser.add_argument("--limit", type=int, metavar="N", help="a seeded sample of the cases")
     parser.add_argument("--seed", type=int, default=0, help="other inputs and other faults")
+    parser.add_argument("--setting", choices=SETTINGS, help="for repair: only this one")
     parser.add_argument("--ablations", action="store_true", help="add the slower comparisons")
     parser.add_argument("--show-misses", action="store_true", help="print what was got wrong")
     options = vars(parser.parse_args())

@@ -16,6 +16,25 @@ PROGRESS_LINES = 10
 
 
 @dataclass(frozen=True)
+class Setting:
+    """What the repairer is given, beyond the broken workflow and a dozen tasks."""
+
+    history: bool = False
+    previous: bool = False
+    logs: bool = True
+    """Whether the tasks really ran, so that their effects are on record."""
+    diagnosis: bool = True
+    assessment: bool = True
+
+
+SETTINGS = {
+    "cold": Setting(),
+    "history": Setting(history=True),
+    "history+previous": Setting(history=True, previous=True),
+}
+
+
+@dataclass(frozen=True)
 class Bench:
     split: str
     sandbox: Sandbox
@@ -24,6 +43,7 @@ class Bench:
     only: Sequence[str] = ()
     limit: int | None = None
     seed: int = 0
+    setting: str | None = None
     ablations: bool = False
     show_misses: bool = False
 
