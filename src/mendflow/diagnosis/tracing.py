@@ -1,14 +1,14 @@
 """Makes the symbolic trace of one of mendflow's own runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from mendflow.engine.state import Execution, RunState
 from mendflow.model.base import Json
 from mendflow.model.events import Event
 from mendflow.model.failures import Failure
 from mendflow.model.graph import Block, Node, compile_workflow
-from mendflow.model.identity import ancestors, step_id
-from mendflow.model.steps import CallStep
+from mendflow.model.identity import ancestors, step_id, without_indexes
+from mendflow.model.steps import CallStep, Step
 from mendflow.model.trace import NodeStatus, RunStatus, Trace, TraceNode
 from mendflow.model.values import preview, same_json
 from mendflow.model.workflow import Workflow
@@ -49,6 +49,7 @@ def trace_of(
         inputs=task.inputs,
         outputs=outputs,
         expected=expected,
+        started_at=state.admitted.at,
         nodes=[_node(execution, state) for execution in state.executions.values()],
     )
     return with_workflow(trace, workflow, called) if workflow else trace
@@ -58,6 +59,7 @@ def with_workflow(
     trace: Trace, workflow: Workflow, called: Mapping[str, Workflow] | None = None
 ) -> Trace:
     """Give each node its step's settings and the nodes that it read."""
+    called = dict(called or trace.called)
     blocks: dict[str | None, Block] = {None: compile_workflow(workflow).block}
     settings: dict[Node, dict[str, Json]] = {}
     paths = {node.path for node in trace.nodes}
@@ -68,19 +70,18 @@ def with_workflow(
         if step is None:
             nodes.append(node)
             continue
-        callee = (called or {}).get(step.step.workflow) if isinstance(step.step, CallStep) else None
+        callee = called.get(step.step.workflow) if isinstance(step.step, CallStep) else None
         if inner := compile_workflow(callee).block if callee else step.inner:
             blocks[node.path] = inner
         if step not in settings:
-            written = step.step.model_dump(mode="json", exclude_unset=True, exclude={"steps"})
-            settings[step] = written | ({"called": _heading(callee)} if callee else {})
+            settings[step] = settings_of(step.step)
         found = (visible(node.path, name, paths) for name in sorted(step.mentions))
         changes = {"configuration": settings[step], "reads": [path for path in found if path]}
         nodes.append(node.model_copy(update=changes))
-    return trace.model_copy(update={"nodes": nodes, "configuration": _heading(workflow)})
+    return trace.model_copy(update={"nodes": nodes, "definition": workflow, "called": called})
 
 
-def visible(path: str, name: str, paths: Mapping[str, object] | set[str]) -> str | None:
+def visible(path: str, name: str, paths: Container[str]) -> str | None:
     """The execution that `steps.<name>` means to the one at `path`."""
     while "." in path:
         path = path.rpartition(".")[0]
@@ -89,8 +90,8 @@ def visible(path: str, name: str, paths: Mapping[str, object] | set[str]) -> str
     return name if name in paths else None
 
 
-def _heading(workflow: Workflow) -> dict[str, Json]:
-    return workflow.model_dump(mode="json", exclude_unset=True, exclude={"steps"})
+def settings_of(step: Step) -> dict[str, Json]:
+    return step.model_dump(mode="json", exclude_unset=True, exclude={"steps"})
 
 
 def _feedback(data: Json) -> dict[str, Json]:
@@ -119,7 +120,7 @@ def _node(execution: Execution, state: RunState) -> TraceNode:
     details = dict(last.details) if last and isinstance(last.details, dict) else {}
     if execution.reason:
         details["reason"] = execution.reason
-    if last and execution.status == "succeeded" and last.value is not execution.value:
+    if last and execution.status == "succeeded" and not same_json(last.value, execution.value):
         details["answer"] = last.value
     return TraceNode(
         path=execution.path,
@@ -136,3 +137,8 @@ def _node(execution: Execution, state: RunState) -> TraceNode:
         usage=last.usage if last else None,
         parent=parent,
     )
+
+
+def key_of(trace: Trace, node: TraceNode) -> str:
+    """What the executions of one step share, in this run and in others."""
+    return without_indexes(node.path) if trace.platform == "mendflow" else node.name

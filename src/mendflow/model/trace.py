@@ -7,6 +7,7 @@ from pydantic import Field
 from mendflow.model.base import Effect, Json, Record
 from mendflow.model.failures import Failure
 from mendflow.model.messages import Usage
+from mendflow.model.workflow import Workflow
 
 NodeStatus = Literal["succeeded", "failed", "skipped", "cancelled", "unfinished"]
 RunStatus = Literal["succeeded", "failed", "cancelled", "unfinished"]
@@ -56,7 +57,8 @@ class Trace(Record):
     inputs: dict[str, Json] = {}
     outputs: dict[str, Json] | None = None
     expected: dict[str, Json] | None = None
-    configuration: dict[str, Json] = Field(
-        default={}, description="The workflow as written, without its steps."
-    )
+    started_at: float | None = Field(default=None, description="Unix seconds.")
     nodes: list[TraceNode] = []
+    # Versions are stored elsewhere, so these two are left out of a stored trace.
+    definition: Workflow | None = Field(default=None, exclude=True, repr=False)
+    called: dict[str, Workflow] = Field(default={}, exclude=True, repr=False)

@@ -1,0 +1,226 @@
+"""Blames the step in which one small change puts the failed runs right and harms no other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from mendflow.diagnosis.fields import dig
+from mendflow.diagnosis.flow import INPUTS, MODELS, SERVICES, Flow, Part, Site
+from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewritten
+from mendflow.diagnosis.inquiry import STRONG, Finding, Inquiry
+from mendflow.diagnosis.mutations import numbers_in, written
+from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.replay import NO_ERROR, Edit, Ending, Replay, edited
+from mendflow.diagnosis.suspicion import Suspicion, usual_cause
+from mendflow.model.diagnosis import Cause, Source
+from mendflow.model.expressions import ExpressionError
+from mendflow.model.values import is_number, same_json
+
+# Work is counted in steps evaluated, not in time, so that a diagnosis is the same on any machine.
+QUICK = 4_000
+THOROUGH = 40_000
+_COMPILING = 6
+_GUESSING = 60
+_UNKNOWN = 0.55
+_CONFIRMING = 6
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an edit did to one run."""
+
+    mended: float
+    """The share of what was wrong that is now right."""
+    open: float
+    """The share of which nothing is known any more."""
+    harmed: bool
+    disturbed: bool
+    """Outputs that nobody has judged are different, or unknown."""
+
+
+def outcome(before: Ending, after: Ending) -> Outcome:
+    crashed = before.goals[NO_ERROR] is False
+    wrong = [g for g, met in before.goals.items() if met is False or (crashed and met is None)]
+    now = [after.goals.get(goal) for goal in wrong]
+    harmed = any(met and after.goals.get(goal) is False for goal, met in before.goals.items())
+    disturbed = any(
+        name not in after.outputs or not same_json(value, after.outputs[name])
+        for name, value in before.outputs.items()
+    )
+    if crashed and (False in now or now.count(True) < 2):
+        # Many edits merely silence an error; only what is then right counts for one.
+        return Outcome(0, 0 if False in now else 1, harmed, disturbed)
+    count = len(now) or 1
+    return Outcome(now.count(True) / count, now.count(None) / count, harmed, disturbed)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    hypothesis: Hypothesis
+    failing: list[Outcome]
+    passing: list[Outcome]
+
+    def credit(self, one: Outcome) -> float:
+        value = one.mended + one.open * _UNKNOWN * self.hypothesis.is_telling
+        return 0 if one.harmed else value * value if one.mended < 1 and not one.open else value
+
+    @property
+    def fit(self) -> float:
+        first, *others = map(self.credit, self.failing)
+        return first * (0.35 + 0.65 * fmean(others)) if others else first
+
+    @property
+    def safety(self) -> float:
+        if any(one.harmed for one in self.passing):
+            return 0.15
+        return 0.75 if any(one.disturbed for one in self.passing) else 1
+
+
+class Counterfactuals:
+    def __init__(self, inquiry: Inquiry, flow: Flow, suspicion: Suspicion, work: int) -> None:
+        self._inquiry, self._flow, self._shares = inquiry, flow, suspicion.shares
+        self._work = work
+        self.failing = [inquiry.run, *inquiry.failing[:_CONFIRMING]]
+        self.passing = inquiry.passing[: _CONFIRMING + 2]
+        self._before: dict[Recorded, Ending] = {}
+        self.undecided: list[Hypothesis] = []
+        """Those that only a trial can judge, the likeliest first."""
+
+    def before(self, run: Recorded) -> Ending:
+        if run not in self._before:
+            self._before[run] = Replay(self._flow, run, None, None).ending()
+        return self._before[run]
+
+    def findings(self) -> Iterator[Finding]:
+        if False not in self.before(self._inquiry.run).goals.values():
+            return
+        forced: dict[str, list[Verdict]] = {}
+        for hypothesis in self._hypotheses():
+            if self._work <= 0:
+                break
+            verdict = self._judge(hypothesis)
+            if verdict and hypothesis.edit.forced:
+                forced.setdefault(hypothesis.edit.key, []).append(verdict)
+            elif verdict:
+                yield from self.conclusions(verdict, "flow")
+        for verdicts in forced.values():
+            yield from self.conclusions(best_for_each_run(verdicts), "flow")
+
+    def _hypotheses(self) -> list[Hypothesis]:
+        inquiry, hypotheses = self._inquiry, Hypotheses(self._inquiry, self._flow)
+        found: dict[str, Hypothesis] = {}
+        spare = self._work // 2
+        for key in sorted(inquiry.reach.keys() & self._flow.parts.keys(), key=self._rank):
+            if self._work <= spare:
+                break
+            self._work -= _GUESSING
+            solved = self._solved(self._flow.parts[key])
+            for one in (*hypotheses.about(key), *solved):
+                found.setdefault(repr(one.edit), one)
+        return sorted(found.values(), key=lambda one: (not one.edit.forced, -self.promise(one)))
+
+    def _rank(self, key: str) -> tuple[float, int, str]:
+        return -self._shares[key], self._inquiry.reach[key].depth, key
+
+    def promise(self, hypothesis: Hypothesis) -> float:
+        """The weight of its finding, should it explain everything."""
+        key = hypothesis.edit.key
+        discount = 0.88 if self._flow.parts[key].is_outputs else 1
+        return (0.4 + 0.55 * hypothesis.likelihood) * discount * (0.9 + 0.1 * self._shares[key])
+
+    def _endings(self, edit: Edit, runs: Sequence[Recorded]) -> Iterator[Ending]:
+        self._work -= _COMPILING
+        try:
+            node = edited(self._flow.parts[edit.key], edit)
+        except ExpressionError:
+            return
+        for run in runs:
+            ending = Replay(self._flow, run, edit, node).ending()
+            self._work -= ending.work + len(run.executions) // 8
+            yield ending
+
+    def _judge(self, hypothesis: Hypothesis) -> Verdict | None:
+        forced = hypothesis.edit.forced
+        runs = self.failing if forced else [*self.failing, *self.passing]
+        outcomes: list[Outcome] = []
+        for run, ending in zip(runs, self._endings(hypothesis.edit, runs), strict=False):
+            outcomes.append(outcome(self.before(run), ending))
+            first = outcomes[0]
+            if len(outcomes) == 1 and first.open and not first.harmed:
+                self.undecided.append(hypothesis)
+            if not forced and not Verdict(hypothesis, [first], []).fit:
+                return None
+        split = len(self.failing)
+        return Verdict(hypothesis, outcomes[:split], outcomes[split:]) if outcomes else None
+
+    def _solved(self, part: Part) -> Iterator[Hypothesis]:
+        """Constants that would give the expected number, found by taking it as linear in them."""
+        run = self._inquiry.run
+        expected, seen = run.trace.expected or {}, run.trace.outputs or {}
+        name = next((n for n in run.wrong_outputs if is_number(expected[n])), None)
+        if name is None or not is_number(seen[name]):
+            return
+        for site in self._inquiry.reach[part.key].sites:
+            is_written = isinstance(dig(part.settings, site.place), str)
+            for start, old, end in numbers_in(site.expression.source) if is_written else ():
+                step = old or 1
+                probe = rewritten(part, site, start + written(old + step) + end)
+                for ending in self._endings(probe, [run]):
+                    moved = ending.outputs.get(name)
+                    if is_number(moved) and moved != seen[name]:
+                        new = old + step * (expected[name] - seen[name]) / (moved - seen[name])
+                        yield self._constant(part, site, f"{start}{new:.3g}{end}")
+
+    def _constant(self, part: Part, site: Site, source: str) -> Hypothesis:
+        # Some constant fits any one run.
+        likelihood = 0.75 if len(self.failing) > 1 else 0.4
+        text = f"`{source[:200]}` in place of `{site.expression.source[:200]}`"
+        cause = usual_cause(self._inquiry, part.key, site)
+        return Hypothesis(rewritten(part, site, source), cause, likelihood, text)
+
+    def conclusions(self, verdict: Verdict, source: Source) -> Iterator[Finding]:
+        inquiry, hypothesis = self._inquiry, verdict.hypothesis
+        edit, weight = hypothesis.edit, self.promise(hypothesis) * verdict.fit
+        if weight < 0.15:
+            return
+        mended = sum(one.mended == 1 and not one.harmed for one in verdict.failing)
+        does = f"would put {mended} of {len(verdict.failing)} failing runs right"
+        if not mended:
+            does = "would change how the failing runs end"
+        text = f"In {inquiry.label(edit.key)}, {hypothesis.text} {does}"
+        producer = self._producer(hypothesis)
+        if verdict.safety < 0.5 and producer:
+            # The reader suits the passing runs, so it is the value that comes in another form.
+            text = (
+                f"{text}, but break passing ones: {inquiry.label(producer)} has changed its form."
+            )
+            is_model = inquiry.kind(producer) in MODELS
+            cause: Cause = "response_format" if is_model else "interface_mismatch"
+            yield inquiry.finding(source, producer, cause, STRONG * verdict.fit, text)
+            return
+        if verdict.passing and verdict.safety > 0.5:
+            text += f" and break none of {len(verdict.passing)} passing ones"
+        place = () if edit.forced else edit.place
+        weight *= verdict.safety
+        yield inquiry.finding(source, edit.key, hypothesis.cause, weight, f"{text}.", place)
+
+    def _producer(self, hypothesis: Hypothesis) -> str | None:
+        reference = hypothesis.adapts
+        if reference is None or hypothesis.cause != "interface_mismatch":
+            return None
+        part = self._flow.parts[hypothesis.edit.key]
+        if reference.root == "steps":
+            key = self._flow.named(part.key, str(reference.keys[0]))
+        elif reference.root == "item":
+            behind = self._flow.behind(part.sites)
+            key = next((k for k in behind if self._inquiry.kind(k) in SERVICES), INPUTS)
+        else:
+            return None
+        return key if self._inquiry.kind(key) in SERVICES | MODELS else None
+
+
+def best_for_each_run(verdicts: list[Verdict]) -> Verdict:
+    """Each failed run may need another value of the same step."""
+    first = max(verdicts, key=lambda one: one.credit(one.failing[0]))
+    columns = zip(*(one.failing for one in verdicts), strict=False)
+    return replace(first, failing=[max(column, key=first.credit) for column in columns])

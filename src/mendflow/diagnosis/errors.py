@@ -1,0 +1,186 @@
+"""What a raised error says about its own cause."""
+
+import re
+from collections.abc import Iterator
+
+from mendflow.diagnosis import misfits
+from mendflow.diagnosis.fields import dig, scalars, spell
+from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, SERVICES
+from mendflow.diagnosis.inquiry import CERTAIN, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.text import garbled
+from mendflow.diagnosis.wording import cause_in, misfit_in, status_of
+from mendflow.model.diagnosis import Cause
+from mendflow.model.trace import Trace, TraceNode
+from mendflow.model.values import as_text, preview, same_json
+
+OUTAGES: tuple[Cause, ...] = ("network_fluctuation", "service_unavailable")
+
+# With these the error is the whole story. Any other may be the symptom of an earlier fault.
+_FINAL: tuple[Cause, ...] = (*OUTAGES, "access_denied", "quota", "output_limit", "context_overflow")
+_REPEATED = 3
+
+
+def findings(inquiry: Inquiry) -> Iterator[Finding]:
+    error, key, node = inquiry.error, inquiry.failed_key, inquiry.run.raised
+    cause, kind = cause_in(error), node.kind if node else ""
+    if error.type == "check":
+        return
+    if error.type == "budget":
+        yield _over_budget(inquiry)
+    elif cause in OUTAGES and kind in (*CODE, "loop") and error.type != "sandbox":
+        yield _stated(inquiry, "loop_or_deadlock", STRONG)
+    elif node and cause in OUTAGES:
+        yield _outage(inquiry, node, cause)
+    elif node and cause == "context_overflow":
+        yield _stated(inquiry, cause, CERTAIN)
+        yield from _what_grew(inquiry, node)
+    elif cause in _FINAL:
+        yield _stated(inquiry, cause, CERTAIN)
+    elif node and error.type != "expression" and _is_refusal(node, cause):
+        yield from _refused(inquiry, node)
+    elif cause == "response_format" and (model := _model_before(inquiry, node)):
+        text = f"{inquiry.label(key)} could not read the answer of {model.name}."
+        yield inquiry.finding("error", inquiry.run.key(model), cause, STRONG, text)
+        yield _stated(inquiry, cause, WEAK)
+    elif cause:
+        yield _stated(inquiry, cause, STRONG if kind in MODELS else LIKELY)
+        if error.type == "bad_input":
+            yield from misfits.changed_upstream(inquiry)
+    elif misfit := misfit_in(error):
+        yield from misfits.findings(inquiry, misfit)
+    elif error.type == "expression" or kind in CODE or re.search(_DEFECT, error.message):
+        yield _stated(inquiry, "code_defect", LIKELY)
+    elif node:
+        yield _stated(inquiry, "unknown", PLAUSIBLE)
+
+
+_DEFECT = r"\b(Name|Syntax|Reference|Indentation|UnboundLocal|Import)Error\b|is not defined"
+
+
+def _stated(inquiry: Inquiry, cause: Cause, weight: float, remark: str = "") -> Finding:
+    key, error = inquiry.failed_key, inquiry.error
+    said = " ".join(error.message[:300].split()).rstrip(".")
+    text = f"{inquiry.label(key)} failed: {said}. {remark}".strip()
+    return inquiry.finding("error", key, cause, weight, text, inquiry.place)
+
+
+def _model_before(inquiry: Inquiry, node: TraceNode | None) -> TraceNode | None:
+    if node is None or node.kind in MODELS:
+        return None
+    return next((one for one in inquiry.read_by(node) if one.kind in MODELS), None)
+
+
+def _over_budget(inquiry: Inquiry) -> Finding:
+    run, message = inquiry.run, inquiry.error.message
+    unfinished = [
+        node for node in inquiry.trace.nodes if node.status not in ("succeeded", "skipped")
+    ]
+    for node in unfinished:
+        rounds = {one.path.rpartition(".")[0] for one in run.at.values() if one.parent == node.path}
+        if node.kind in ("loop", "agent") and len(rounds) >= _REPEATED:
+            text = f"{node.name} was still going after {len(rounds)} rounds, when {message}."
+            return inquiry.finding("error", run.key(node), "loop_or_deadlock", STRONG, text)
+    if "budget.seconds" in message and unfinished:
+        node = unfinished[-1]
+        cause: Cause = (
+            "network_fluctuation" if node.kind in SERVICES | MODELS else "loop_or_deadlock"
+        )
+        text = f"{node.name} had not ended when {message}."
+        return inquiry.finding("error", run.key(node), cause, STRONG, text)
+    return _stated(inquiry, "quota", STRONG)
+
+
+def _outage(inquiry: Inquiry, node: TraceNode, stated: Cause) -> Finding:
+    """A fault is a passing one if the step has worked since."""
+    key, trace = inquiry.run.key(node), inquiry.trace
+    failed = [trace, *(run.trace for run in inquiry.failing)]
+    began = min(one.started_at or 0 for one in failed)
+    since = [one for one in inquiry.others if (one.started_at or 0) >= began and _ran(one, key)]
+    if since:
+        remark = f"It worked in {len(since)} other runs of the same time."
+        return _stated(inquiry, "network_fluctuation", CERTAIN, remark)
+    error = inquiry.error
+    is_impatient = error.type in ("timeout", "outcome_unknown") or status_of(error) == 429
+    if is_impatient or error.type == "rate_limit":
+        return _stated(inquiry, stated, CERTAIN)
+    if len(failed) >= _REPEATED or node.attempts >= _REPEATED:
+        remark = f"It has failed in {len(failed)} runs and has not worked since."
+        remark = remark if len(failed) > 1 else f"All {node.attempts} attempts failed."
+        return _stated(inquiry, "service_unavailable", CERTAIN, remark)
+    is_refused = re.search(r"refused|cannot connect|could not connect", error.message, re.I)
+    return _stated(inquiry, "service_unavailable" if is_refused else stated, CERTAIN)
+
+
+def _ran(trace: Trace, key: str) -> bool:
+    nodes = Recorded(trace).ran(key)
+    return bool(nodes) and all(node.status == "succeeded" for node in nodes)
+
+
+def _what_grew(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
+    sizes = {inquiry.run.key(one): len(as_text(one.output)) for one in inquiry.read_by(node)}
+    if INPUTS in inquiry.reach or not sizes:
+        sizes |= {spell("inputs", (n,)): len(as_text(v)) for n, v in inquiry.trace.inputs.items()}
+    if sizes:
+        name = max(sizes, key=lambda one: sizes[one])
+        text = f"Most of what it was sent came from {name}: {sizes[name]:,} characters."
+        usual = [len(as_text(one.output)) for run in inquiry.passing for one in run.ran(name)[:1]]
+        yield inquiry.finding(
+            "flow", inquiry.failed_key, "context_overflow", WEAK, text, seen=sizes[name],
+            passing=usual[:3],
+        )  # fmt: skip
+
+
+def _is_refusal(node: TraceNode, cause: Cause | None) -> bool:
+    is_call = node.kind in SERVICES or (node.error is not None and status_of(node.error))
+    return bool(is_call) and cause in (None, "tool_invocation")
+
+
+def _refused(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
+    """A service or a tool would not take the call: the call, its data or the task is wrong."""
+    yield from misfits.changed_upstream(inquiry)
+    key = inquiry.run.key(node)
+    arguments = list(scalars(node.input))
+    said = inquiry.error.message
+    holes = [
+        keys
+        for keys, value in arguments
+        if keys
+        and (value in (None, "") or (keys == ("url",) and re.search(r"[/=](null)?$", str(value))))
+        and "${{" in str(dig(node.configuration, keys))
+        and (keys == ("url",) or str(keys[-1]) in said)
+    ]
+    accepted = [one for run in inquiry.passing for one in run.ran(key) if one.status == "succeeded"]
+    if any(garbled(value) for _, value in arguments if isinstance(value, str)):
+        yield _stated(inquiry, "encoding", LIKELY, "The request holds garbled characters.")
+    elif holes:
+        remark = f"Its {'.'.join(map(str, holes[0]))} was made from an empty value."
+        yield _stated(inquiry, "missing_input_check", LIKELY, remark)
+    elif any(same_json(one.input, node.input) for one in accepted):
+        remark = "The same request was accepted in a passing run."
+        yield _stated(inquiry, "interface_mismatch", LIKELY, remark)
+    elif (given := _refused_input(inquiry, node)) and _works_for_others(inquiry, key):
+        value = preview(inquiry.trace.inputs[given])
+        remark = f"The task gave {value} as {given}; the step works for other tasks."
+        yield _stated(inquiry, "bad_input", LIKELY, remark)
+    else:
+        yield _stated(inquiry, "tool_invocation", LIKELY)
+
+
+def _works_for_others(inquiry: Inquiry, key: str) -> bool:
+    known = inquiry.profile.steps.get(key)
+    return known is not None or any(_ran(one, key) for one in inquiry.others)
+
+
+def _refused_input(inquiry: Inquiry, node: TraceNode) -> str | None:
+    """The input that went into a call as it was, and that the refusal is about."""
+    if inquiry.error.type in ("tool_arguments", "unknown_tool", "unknown_collection"):
+        return None
+    sent, said = as_text(node.input), inquiry.error.message
+    for name, value in inquiry.trace.inputs.items():
+        for keys, part in scalars(value):
+            text = as_text(part)
+            is_named = re.search(rf"(?<!\w){re.escape(text[:200])}(?!\w)", said)
+            if text and text in sent and (is_named or str([name, *keys][-1]) in said):
+                return name
+    return None

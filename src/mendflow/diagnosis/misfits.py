@@ -1,0 +1,197 @@
+"""A value did not fit what read it. Is the one that made it at fault, or the one that read it?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from mendflow.diagnosis.fields import ABSENT, Keys, folded, spell, walk, words
+from mendflow.diagnosis.flow import CODE, EXPRESSIONS, INPUTS, MODELS, Site
+from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.recorded import Recorded, read
+from mendflow.diagnosis.shapes import Breach
+from mendflow.diagnosis.specs import has_field
+from mendflow.diagnosis.text import garbled
+from mendflow.diagnosis.wording import Misfit, missing_key
+from mendflow.model.base import Json
+from mendflow.model.diagnosis import Cause
+from mendflow.model.expressions import compile_expression
+from mendflow.model.values import preview
+
+RESHAPED = ("moved", "type", "form", "respelled", "garbled")
+
+
+@dataclass(frozen=True)
+class Operand:
+    text: str
+    value: Json
+    origin: str | None
+    """The nearest step behind it that is more than an expression."""
+    unread: Keys = ()
+    """The keys that were asked of `value` in vain."""
+
+
+def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
+    key, error = inquiry.failed_key, inquiry.error
+    operands = _at_fault(_operands(inquiry), misfit, missing_key(error))
+    said = f"{inquiry.label(key)} failed: {' '.join(error.message[:300].split())}"
+    shown: dict[str, Json] = {"seen": operands[0].value if operands else None}
+    if operands and operands[0].unread:
+        shown["assertion"] = f"assert {operands[0].unread[0]!r} in {operands[0].text}"
+
+    def reader(cause: Cause, weight: float) -> Finding:
+        return inquiry.finding("error", key, cause, weight, said, inquiry.place, **shown)
+
+    if changed := list(changed_upstream(inquiry)):
+        yield from changed
+        yield reader("interface_mismatch", PLAUSIBLE)
+        return
+    if model := next((one for one in operands if _is_unruly_answer(inquiry, one, misfit)), None):
+        assert model.origin is not None
+        text = f"{model.text} is {preview(model.value)}, which {inquiry.label(key)} cannot use."
+        yield inquiry.finding("flow", model.origin, "response_format", STRONG, text, **shown)
+        yield reader("interface_mismatch", PLAUSIBLE)
+        return
+    cause = _cause_at_reader(inquiry, misfit, operands)
+    yield reader(cause, LIKELY)
+    for breach in inquiry.breaches:
+        if breach.departure in ("absent", "null", "empty"):
+            yield Finding(key, cause, WEAK, breach.evidence, inquiry.place)
+            break
+    for operand in operands[:1]:
+        if operand.origin and operand.origin != INPUTS:
+            yield _producer(inquiry, operand, operand.origin, cause)
+
+
+def changed_upstream(inquiry: Inquiry) -> Iterator[Finding]:
+    """The first value behind the error to have lost the shape that it had in passing runs."""
+    wanted = missing_key(inquiry.error)
+    is_precise = inquiry.flow is not None and inquiry.kind(inquiry.failed_key) not in CODE
+    for breach in inquiry.breaches:
+        is_meant = is_precise or not wanted or breach.departure != "moved" or wanted in breach.field
+        if breach.key != INPUTS and breach.departure in RESHAPED and is_meant:
+            cause = cause_of(inquiry, breach)
+            yield Finding(breach.key, cause, 0.9, breach.evidence, path=breach.node.path)
+            return
+
+
+def cause_of(inquiry: Inquiry, breach: Breach) -> Cause:
+    if breach.departure == "garbled":
+        return "encoding"
+    return "response_format" if inquiry.kind(breach.key) in MODELS else "interface_mismatch"
+
+
+def _producer(inquiry: Inquiry, operand: Operand, origin: str, cause: Cause) -> Finding:
+    text = f"{operand.text} came from {inquiry.label(origin)}, and is {preview(operand.value)}."
+    found_nothing = inquiry.kind(origin) == "retrieve" and operand.value == []
+    if found_nothing and origin not in inquiry.profile.steps:
+        return inquiry.finding("flow", origin, "tool_invocation", 0.75, text)
+    shown: dict[str, Json] = {"seen": operand.value}
+    if operand.unread and operand.text == f"steps.{inquiry.name(origin)}":
+        broken = has_field(inquiry.name(origin), operand.unread[:1])
+        shown |= {"assertion": broken.assertion, "specification": broken.id}
+    return inquiry.finding("flow", origin, cause, 0.4, text, **shown)
+
+
+def _operands(inquiry: Inquiry) -> list[Operand]:
+    flow, part, node = inquiry.flow, inquiry.failed_part, inquiry.run.raised
+    if flow is None or part is None:
+        sources = inquiry.read_by(node) if node else []
+        return [Operand(one.name, one.output, inquiry.run.key(one)) for one in sources]
+    operands = []
+    for site in [one for one in inquiry.symptoms[0] if isinstance(one, Site)] or part.sites:
+        for names in inquiry.run.scopes(site, 20 if site.is_inner else 1):
+            for reference in site.expression.references:
+                keys, value = read(names, reference)
+                if value is ABSENT or reference.root in ("secrets", "index"):
+                    continue
+                text = spell(reference.root, keys)
+                behind = flow.behind([Site(site.key, site.place, compile_expression(text))])
+                sources = (
+                    key for key, reach in behind.items() if reach.fields and not reach.steers
+                )
+                origin = next((k for k in sources if inquiry.kind(k) not in EXPRESSIONS), None)
+                operands.append(Operand(text, value, origin, reference.keys[len(keys) :]))
+    return operands
+
+
+def _at_fault(operands: list[Operand], misfit: Misfit, key: str | None) -> list[Operand]:
+    def is_meant(value: Json) -> bool:
+        match misfit:
+            case "null":
+                return any(part is None for _, part in walk(value, 20))
+            case "index" | "zero_division":
+                return any(part in ([], "", 0) for _, part in walk(value, 20))
+            case "missing_key":
+                return isinstance(value, dict | list)
+        return isinstance(value, str)
+
+    unread = [one for one in operands if one.unread and key in (None, one.unread[0])]
+    return unread or [one for one in operands if is_meant(one.value)] or operands
+
+
+def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit) -> bool:
+    """An answer that met its schema is as its author wanted it, and the reader is mistaken."""
+    if operand.origin is None or inquiry.kind(operand.origin) not in MODELS:
+        return False
+    schema = inquiry.run.executions[operand.origin][0].configuration.get("schema")
+    if schema is None:
+        return misfit != "zero_division"
+    wanted = missing_key(inquiry.error)
+    is_promised = any(keys[-2:] == ("properties", wanted) for keys, _ in walk(schema))
+    return (misfit == "missing_key" and is_promised) or misfit == "value"
+
+
+def _cause_at_reader(inquiry: Inquiry, misfit: Misfit, operands: list[Operand]) -> Cause:
+    values = [operand.value for operand in operands]
+    parts = [part for value in values for _, part in walk(value, 20)]
+    is_code = inquiry.kind(inquiry.failed_key) in CODE
+    worked = _has_worked(inquiry)
+    if any(isinstance(value, str) and garbled(value) for value in values):
+        return "encoding"
+    if misfit in ("null", "zero_division"):
+        is_data = not is_code or not operands or any(part in (None, 0, [], "") for part in parts)
+        return "missing_input_check" if is_data else "code_defect"
+    if misfit == "index" or (misfit == "value" and ([] in parts or "" in values)):
+        is_empty = [] in parts or "" in parts or not operands
+        is_text = all(isinstance(value, str) for value in values)
+        return "missing_input_check" if is_empty or (worked and is_text) else "code_defect"
+    if misfit == "missing_key":
+        return _cause_of_missing_key(inquiry, operands, worked)
+    from_task = any(operand.origin == INPUTS for operand in operands[:1])
+    if worked and (from_task or misfit == "value"):
+        return "missing_input_check"
+    has_text = any(isinstance(part, str) for part in parts)
+    is_signature = "main()" in inquiry.error.message
+    return "code_defect" if is_code and not has_text and not is_signature else "interface_mismatch"
+
+
+def _has_worked(inquiry: Inquiry) -> bool:
+    """Whether the step that failed copes with other data."""
+    key = inquiry.failed_key
+    runs = [inquiry.run, *map(Recorded, inquiry.others[:50])]
+    ran = any(node.status == "succeeded" for run in runs for node in run.ran(key))
+    return ran or key in inquiry.profile.steps or (key.startswith("$") and bool(inquiry.passing))
+
+
+def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand], worked: bool) -> Cause:
+    wanted = missing_key(inquiry.error) or ""
+    paths = [keys for operand in operands for keys, _ in walk(operand.value) if keys]
+    is_sometimes_there = any(
+        keys[-1] == wanted and isinstance(keys[-2], int) for keys in paths if keys[1:]
+    )
+    is_empty = any(operand.value == {} for operand in operands[:1])
+    if worked or is_sometimes_there or is_empty:
+        return "missing_input_check"
+    names = {str(keys[-1]) for keys in paths}
+    is_near = get_close_matches(folded(wanted), map(folded, names), cutoff=0.8) or any(
+        words(wanted) & words(name) for name in names
+    )
+    if is_near:
+        return "interface_mismatch"
+    if any(operand.origin == INPUTS for operand in operands[:1]) and not inquiry.failing:
+        return "missing_input_check"
+    own = {operand.origin for operand in operands}
+    elsewhere = (node for node in inquiry.trace.nodes if inquiry.run.key(node) not in own)
+    is_elsewhere = any(keys[-1:] == (wanted,) for one in elsewhere for keys, _ in walk(one.output))
+    is_direct = any(operand.unread for operand in operands)
+    return "bad_dependency" if is_elsewhere and is_direct else "interface_mismatch"

@@ -1,0 +1,124 @@
+"""Turns findings into a diagnosis."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mendflow.diagnosis.changes import WHERE
+from mendflow.diagnosis.fields import spell
+from mendflow.diagnosis.inquiry import Finding, Inquiry
+from mendflow.diagnosis.shapes import shortened
+from mendflow.diagnosis.precedents import symptom
+from mendflow.model.diagnosis import EXTERNAL, STRATEGIES, Cause, Diagnosis, Evidence, Suspect
+
+# Below this, naming a cause would be a guess.
+_CONVINCING = 0.14
+_SUSPECTS = 5
+_EVIDENCE = 6
+# What further findings add to the strongest one.
+_CORROBORATION = 0.12
+
+
+@dataclass(frozen=True)
+class Ranked:
+    key: str
+    cause: Cause
+    score: float
+    findings: list[Finding]
+
+
+def rank(findings: Iterable[Finding]) -> list[Ranked]:
+    by_step: dict[str, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda one: -one.weight):
+        by_step.setdefault(finding.key, []).append(finding)
+    ranked = [_ranked(key, found) for key, found in by_step.items()]
+    return sorted(ranked, key=lambda one: -one.score)
+
+
+def _together(findings: list[Finding]) -> float:
+    """The findings of one source are seldom independent, so only its strongest counts."""
+    strongest = {one.evidence.source: one.weight for one in reversed(findings)}
+    first, *rest = sorted(strongest.values(), reverse=True)
+    return first + _CORROBORATION * (1 - math.prod(1 - weight for weight in rest))
+
+
+def _ranked(key: str, findings: list[Finding]) -> Ranked:
+    causes = dict.fromkeys(one.cause for one in findings if one.cause != "unknown")
+    cause = max(
+        causes, key=lambda c: _together([f for f in findings if f.cause == c]), default="unknown"
+    )
+    score = _together(findings)
+    is_final = cause in EXTERNAL and score > WHERE
+    if any(one.evidence.source == "diff" and one.place for one in findings):
+        score = WHERE + score / 4
+    findings = sorted(findings, key=lambda one: one.cause != cause)
+    return Ranked(key, cause, score + is_final, findings)
+
+
+def conclude(inquiry: Inquiry, findings: Iterable[Finding]) -> Diagnosis:
+    ranked = rank(findings)[:_SUSPECTS]
+    failure = _failure(inquiry)
+    if not ranked:
+        return Diagnosis(
+            step=inquiry.name(inquiry.failed_key),
+            cause="unknown",
+            evidence=[failure],
+            summary=f"Nothing shows why. {failure.text}",
+            symptom=symptom(inquiry),
+        )
+    total = sum(one.score**3 for one in ranked)
+    suspects = [_suspect(inquiry, one, one.score**3 / total) for one in ranked if total]
+    top = ranked[0]
+    cause = top.cause if top.score >= _CONVINCING else "unknown"
+    supporting = {(f.evidence.source, f.cause): f for f in reversed(top.findings)}
+    evidence = [one.evidence for one in top.findings if one in supporting.values()]
+    stated = [
+        one.evidence for other in ranked for one in other.findings if one.evidence.source == "error"
+    ]
+    evidence = [*evidence[: _EVIDENCE - 1], *(stated[:1] or [failure])]
+    return Diagnosis(
+        step=inquiry.name(top.key),
+        path=suspects[0].path if suspects else None,
+        cause=cause,
+        suspects=suspects,
+        evidence=list({one.text: one for one in evidence}.values()),
+        summary=top.findings[0].evidence.text,
+        strategy=STRATEGIES.get(cause),
+        workflow_at_fault=cause not in EXTERNAL and cause != "unknown",
+        symptom=symptom(inquiry),
+    )
+
+
+def _suspect(inquiry: Inquiry, ranked: Ranked, share: float) -> Suspect:
+    run, findings = inquiry.run, ranked.findings
+    nodes = run.ran(ranked.key) or run.executions.get(ranked.key, [])
+    # Of a step's executions, the one nearest to the error.
+    failed = run.raised.path.rpartition(".")[0] if run.raised else ""
+    nodes = sorted(nodes, key=lambda n: (n.status != "failed", not n.path.startswith(failed)))
+    paths = [one.path for one in findings if one.path] + [node.path for node in nodes]
+    place = next((list(one.place) for one in findings if one.place), [])
+    is_output = inquiry.flow and ranked.key in inquiry.flow.parts and "$" in ranked.key
+    return Suspect(
+        step=inquiry.name(ranked.key),
+        path=paths[0] if paths else None,
+        cause=ranked.cause,
+        score=round(share, 3),
+        place=["outputs", *place] if is_output and place[:1] != ["outputs"] else place,
+    )
+
+
+def _failure(inquiry: Inquiry) -> Evidence:
+    error, trace = inquiry.error, inquiry.trace
+    text = " ".join(error.message[:300].split())
+    evidence = Evidence(
+        source="error", step=inquiry.name(inquiry.failed_key), text=f"The run failed: {text}"
+    )
+    if error.type != "check":
+        return evidence
+    if "expression" in error.details:
+        return evidence.model_copy(update={"assertion": f"assert {error.details['expression']}"})
+    for name in inquiry.run.wrong_outputs[:1]:
+        assertion = f"assert {spell('outputs', (name,))} == {(trace.expected or {})[name]!r}"
+        seen = shortened((trace.outputs or {})[name])
+        return evidence.model_copy(update={"assertion": assertion[:400], "seen": seen})
+    return evidence

@@ -1,0 +1,193 @@
+"""Reads an error's type, status and words, which is all that some platforms record."""
+
+import re
+from typing import Literal
+
+from mendflow.model.diagnosis import Cause
+from mendflow.model.failures import Failure
+
+Misfit = Literal["missing_key", "null", "index", "zero_division", "value", "type"]
+
+# mendflow's own types that leave no doubt.
+_TYPES: dict[str, Cause] = {
+    "access_denied": "access_denied",
+    "missing_secret": "access_denied",
+    "quota": "quota",
+    "rate_limit": "network_fluctuation",
+    "connection": "network_fluctuation",
+    "timeout": "network_fluctuation",
+    "outcome_unknown": "network_fluctuation",
+    "model_unavailable": "service_unavailable",
+    "sandbox": "service_unavailable",
+    "collection": "service_unavailable",
+    "context_overflow": "context_overflow",
+    "truncated": "output_limit",
+    "value_limit": "output_limit",
+    "schema": "response_format",
+    "empty_reply": "response_format",
+    "content_policy": "poor_prompt",
+    "loop_limit": "loop_or_deadlock",
+    "call_depth": "loop_or_deadlock",
+    "max_turns": "loop_or_deadlock",
+    "no_progress": "loop_or_deadlock",
+    "no_answer": "loop_or_deadlock",
+    "skipped_step": "bad_dependency",
+    "unknown_workflow": "bad_dependency",
+    "bad_input": "interface_mismatch",
+    "malformed_tool_call": "tool_invocation",
+    "tool_arguments": "tool_invocation",
+    "unknown_tool": "tool_invocation",
+    "unknown_collection": "tool_invocation",
+    "bad_request": "tool_invocation",
+    "memory": "code_defect",
+}
+# These quote the user's own expressions and data, whose words say nothing of the cause.
+_QUOTING = frozenset({"expression", "check", "code", "budget", "internal", "effect_changed"})
+
+_STATUSES: dict[int, Cause] = {
+    401: "access_denied",
+    402: "quota",
+    403: "access_denied",
+    407: "access_denied",
+    408: "network_fluctuation",
+    429: "network_fluctuation",
+    502: "network_fluctuation",
+    504: "network_fluctuation",
+}
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+# These hold whatever status came with them.
+_SPECIFIC: list[tuple[Cause, re.Pattern[str]]] = [
+    ("quota", _any_of(
+        r"quota", r"insufficient[_ ](balance|credits?)", r"credit balance", r"out of credits",
+        r"billing[_ ](hard[_ ])?(limit|details)", r"(daily|monthly|usage|plan|spend\w*) limit",
+        r"payment required", "余额不足|额度",
+    )),
+    ("context_overflow", _any_of(
+        r"context[ _-]?(length|window|limit|size)", r"maximum context",
+        r"(prompt|input|messages?|query)( \w+){0,3} too (long|large)", r"too many (\w+ )?tokens",
+        r"(input|prompt)[ _](tokens?|length)[^.]{0,80}(exceed|over |above)",
+    )),
+    ("output_limit", _any_of(
+        r"finish[_ ]reason\W+(length|max_tokens)", r"LengthFinishReason",
+        r"(output|response|answer|completion)( \w+){0,2} (truncated|cut off)",
+        r"(max_tokens|length|output token) (limit )?(was )?reached",
+    )),
+    ("encoding", _any_of(
+        r"Unicode(De|En)code", r"codec can't", r"invalid (utf-?8|byte sequence)",
+        r"malformed utf", r"URI malformed",
+    )),
+    ("access_denied", _any_of(
+        r"(invalid|incorrect|missing|expired|revoked|no)[ _](\w+[ _-])?(api[ _-]?key|credentials?)",
+        r"(invalid|expired|revoked)[ _](access|auth\w*|bearer)[ _]token",
+        r"(api[ _-]?key|token|credentials?)( \w+){0,3} (expired|revoked|not (set|found|init))",
+    )),
+]  # fmt: skip
+_GENERAL: list[tuple[Cause, re.Pattern[str]]] = [
+    ("access_denied", _any_of(
+        r"unauthori[sz]ed", r"forbidden", r"(permission|access)[ _]?(is )?(denied|error)",
+        r"authenticat\w+ ?(error|failed|required)", r"authorization failed", r"not authenticated",
+        r"any credentials", "鉴权|无权限",
+    )),
+    ("service_unavailable", _any_of(
+        r"(service|server|model|temporarily|currently) ?(is )?unavailable", r"ECONNREFUSED",
+        r"(connection ?refused|refused the connection)", r"ENOTFOUND", r"maintenance", r"\bis down",
+        r"internal ?server ?error", r"name or service not known", r"overloaded", "服务不可用",
+        r"model( \S+){0,2} (does not exist|not found|not exist|decommissioned|deprecated)",
+    )),
+    ("network_fluctuation", _any_of(
+        r"timed?[ _-]?out", r"deadline[ _]exceeded", r"ECONN(RESET|ABORTED)|EAI_AGAIN|EPIPE",
+        r"connect(ion)? ?(was )?(reset|aborted|error|closed|lost|failed)", r"socket hang up",
+        r"rate[ _-]?limit", r"too many requests", r"bad gateway", r"broken ?pipe", r"try again",
+        r"max retries exceeded", r"network ?error", "超时|限流",
+    )),
+    ("loop_or_deadlock", _any_of(
+        r"max(imum)?[ _](number of )?(iterations?|turns|steps|rounds)", r"deadlock",
+        r"(recursion|iteration|loop) ?(limit|depth|error)", r"(infinite|endless) loop",
+    )),
+    ("response_format", _any_of(
+        r"output ?pars(er|ing)", r"(not|n't|failed to|unable to) parse (\w+ )?(model|llm|output)",
+        r"(model|llm) output does", r"structured output",
+    )),
+    ("bad_dependency", _any_of(
+        r"referenced node", r"(node|step)\b.{0,60}(n't|not) (been )?(executed|run)\b",
+        r"variable .{0,80}not (found|exist)", r"no path back",
+    )),
+    ("action_planning", _any_of(
+        r"(unknown|no such) (tool|function)", r"not a valid tool", r"there is no tool",
+        r"tool \S+ (not found|does not exist)",
+    )),
+]  # fmt: skip
+_STATUS = re.compile(
+    r"(?:status(?:[ _]?code)?|http(?: ?error)?|error code|answered|returned)\W{0,4}([45]\d\d)\b"
+    r"|\b([45]\d\d)\W{1,3}(?:client error|server error|bad |unauth|forbidden|not found|too many"
+    r"|internal|service|gateway|unprocessable)",
+    re.IGNORECASE,
+)
+_MISFITS: list[tuple[Misfit, re.Pattern[str]]] = [
+    ("null", _any_of(r"NoneType", r"'None' has", r"of null", r"\bis null", r"not be (null|empty)")),
+    ("missing_key", _any_of(
+        r"KeyError", r"dict object' has no", r"of undefined", r"is undefined", r"has no key",
+        r"output \S+ is missing", r"(field|key|property) \S+ (not found|is missing|does not exist)",
+    )),
+    ("index", _any_of(r"IndexError", r"has no element", r"empty (sequence|array)", r"is empty")),
+    ("zero_division", _any_of(r"ZeroDivision", r"division by zero")),
+    ("value", _any_of(
+        r"ValueError", r"JSONDecode", r"InvalidOperation", r"(valid|in|parse) JSON", r"RangeError",
+        r"JSON\.parse|invalid date",
+    )),
+    ("type", _any_of(
+        r"TypeError", r"AttributeError", r"wrong type", r"is not (a function|iterable)",
+        r"(must be|expects?|expecting|expected) an? \w+,? (but|got)",
+    )),
+]  # fmt: skip
+_MISSING = re.compile(r"""(?:KeyError:|has no (?:key|attribute)|reading|property) ?['"]([^'"]+)""")
+_READ = 2000
+
+
+def _text(error: Failure) -> str:
+    return f"{error.type}: {error.message[:_READ]}"
+
+
+def status_of(error: Failure) -> int | None:
+    if isinstance(status := error.details.get("status"), int):
+        return status
+    found = None if error.type in _QUOTING else _STATUS.search(_text(error))
+    return int(found[1] or found[2]) if found else None
+
+
+def cause_in(error: Failure) -> Cause | None:
+    """The cause that an error states, before anything else is looked at."""
+    if error.type in _TYPES:
+        return _TYPES[error.type]
+    # An address may hold any word.
+    text, status = re.sub(r"https?://\S+", "", _text(error)), status_of(error)
+    if error.type in _QUOTING:
+        return "encoding" if error.type == "code" and "Unicode" in text else None
+    stated = next((cause for cause, words in _SPECIFIC if words.search(text)), None)
+    if stated is None and status is not None:
+        stated = _STATUSES.get(status, "service_unavailable" if status >= 500 else None)
+    if stated is None and (status is None or error.type == "model_rejected"):
+        stated = next((cause for cause, words in _GENERAL if words.search(text)), None)
+    return stated
+
+
+def misfit_in(error: Failure) -> Misfit | None:
+    """How a value did not fit the expression or the code that read it."""
+    if error.type == "expression":
+        if "None" in error.details.get("types", ()):
+            return "null"
+        problem = error.details.get("problem")
+        return next((misfit for misfit, _ in _MISFITS if misfit == problem), None)
+    return next((misfit for misfit, words in _MISFITS if words.search(_text(error))), None)
+
+
+def missing_key(error: Failure) -> str | None:
+    if isinstance(key := error.details.get("key"), str):
+        return key
+    found = _MISSING.search(_text(error))
+    return found[1] if found else None
