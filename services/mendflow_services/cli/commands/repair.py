@@ -1,0 +1,189 @@
+"""Find a patch for a workflow's failing cases, and verify it by trials that perform no effect."""
+
+import argparse
+import asyncio
+import sys
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from pathlib import Path
+
+from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.engine.ports import Runtime
+from mendflow.engine.state import RunState
+from mendflow.engine.trial import run_trial
+from mendflow.formats.cases import read_cases
+from mendflow.formats.log_file import read_log
+from mendflow.formats.patching import diff_of, patch_text
+from mendflow.formats.settings_file import load_settings
+from mendflow.formats.workflow_file import parse_workflow, read_source, read_workflow
+from mendflow.local import new_task, run_task
+from mendflow.model.base import BadInputError
+from mendflow.model.events import Event
+from mendflow.model.failures import StepError
+from mendflow.model.identity import RunId
+from mendflow.model.messages import Task
+from mendflow.model.patch import Edit, Patch
+from mendflow.model.repair import RepairBudget, RepairReport
+from mendflow.model.steps import CallStep
+from mendflow.model.workflow import Workflow, walk
+from mendflow.repair import RecordedCase, repair
+from mendflow.repair.sites import placed_steps
+from mendflow_services.cli import console
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--cases", type=Path, metavar="FILE", help="JSON Lines or CSV")
+    parser.add_argument("--traces", type=Path, metavar="DIR", help="logs of recorded runs")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="for the patched file")
+    parser.add_argument(
+        "--allow-effects", action="store_true", help="first run each case for real, once"
+    )
+    parser.add_argument("--library", metavar="DIR", help="where `call` also finds workflows")
+    console.add_tools_flag(parser)
+    parser.add_argument("--model", help="a model that proposes patches too")
+    parser.add_argument("--previous", type=Path, metavar="FILE", help="the last good version")
+    parser.add_argument(
+        "--seconds", type=float, default=60, metavar="N", help="how long to search (default: 60)"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    source = read_source(args.file)
+    workflow = parse_workflow(source, str(args.file))
+    _check_flags(args)
+    given = read_cases(args.cases, workflow) if args.cases else []
+    tasks = [new_task(workflow, case.inputs, case.expected) for case in given]
+    recorded = _recorded(args.traces, workflow) if args.traces else []
+    library = FolderLibrary.beside(args.file, args.library)
+    # What tools print must not get into the report.
+    with redirect_stdout(sys.stderr):
+        report = asyncio.run(_repair(args, workflow, tasks, recorded, library))
+    diff = None
+    if report.patch:
+        path = args.file if report.workflow == workflow.name else library.path_of(report.workflow)
+        before = read_source(path)
+        after = patch_text(before, report.patch)
+        diff = diff_of(before, after, str(path))
+        if args.output:
+            _write(args, source, path, after)
+    data = report.model_dump(mode="json", exclude={"learned"}) | {"diff": diff}
+    console.print_reply(args, data, _describe(report, diff))
+    return 0 if report.verdict in ("healthy", "verified") else 1
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    if not args.cases and not args.traces:
+        raise BadInputError("there is nothing to go by; give --cases FILE or --traces DIR")
+    if not 0 < args.seconds < float("inf"):
+        raise BadInputError("--seconds: must be a number above 0")
+    # Found out now, and not after the cases have had their effects.
+    if args.output and (args.output.is_dir() or not args.output.parent.is_dir()):
+        raise BadInputError(
+            f"{args.output}: cannot be written; name a file in a folder that exists"
+        )
+
+
+def _recorded(folder: Path, workflow: Workflow) -> list[RecordedCase]:
+    runs: dict[str, list[list[Event]]] = {}
+    for log in map(read_log, sorted(folder.glob("*.jsonl"))):
+        task = RunState.of(log).admitted.task
+        if task.workflow == workflow.name:
+            runs.setdefault(task.id, []).append(log)
+    if not runs:
+        raise BadInputError(
+            f"{folder}: holds no log of {workflow.name}; write some with `mendflow run --record`"
+        )
+    cases = []
+    for logs in runs.values():
+        logs.sort(key=lambda log: RunId.parse(RunState.of(log).admitted.run).number)
+        last = RunState.of(logs[-1])
+        expected = (last.admitted.task.expected or {}) | (last.feedback or {})
+        task = last.admitted.task.model_copy(update={"expected": expected or None})
+        cases.append(RecordedCase(task, logs))
+    return cases
+
+
+async def _repair(
+    args: argparse.Namespace,
+    workflow: Workflow,
+    tasks: list[Task],
+    cases: list[RecordedCase],
+    library: FolderLibrary,
+) -> RepairReport:
+    settings = load_settings(tools=args.tools, model=args.model)
+    previous = read_workflow(args.previous) if args.previous else None
+    async with open_runtime(settings, library) as runtime:
+        for number, task in enumerate(tasks, 1):
+            if args.allow_effects:
+                console.say(f"running case {number} of {len(tasks)} for real")
+            logs = [await run_task(workflow, task, runtime)] if args.allow_effects else []
+            cases.append(RecordedCase(task, logs))
+        return await repair(
+            workflow,
+            cases,
+            partial(run_trial, runtime=runtime),
+            previous=previous,
+            called=await _called_by(workflow, runtime),
+            models=settings.models,
+            chat=runtime.chat,
+            model=settings.model,
+            budget=RepairBudget(seconds=args.seconds),
+            progress=lambda message: console.say(console.printable(message)),
+        )
+
+
+async def _called_by(workflow: Workflow, runtime: Runtime) -> dict[str, Workflow]:
+    called: dict[str, Workflow] = {}
+    pending = [workflow]
+    while pending:
+        for _, step in walk(pending.pop().steps):
+            if isinstance(step, CallStep) and step.workflow not in (*called, workflow.name):
+                # The runs report one that is missing.
+                with suppress(StepError):
+                    called[step.workflow], _ = await runtime.library.find(step.workflow, None)
+                    pending.append(called[step.workflow])
+    return called
+
+
+def _write(args: argparse.Namespace, source: str, patched: Path, text: str) -> None:
+    """A patched callee goes beside OUT, where OUT finds it, under a name that is free."""
+    files = {args.output: text}
+    if patched != args.file:
+        name = f"{patched.stem}-repaired"
+        renamed = Patch(edits=[Edit(operator="replace", target=("name",), content=name)])
+        files = {args.output.with_name(name + patched.suffix): patch_text(text, renamed)}
+        files[args.output] = patch_text(source, _calling(source, patched.stem, name))
+    for path, content in files.items():
+        try:
+            path.write_text(content, encoding="utf-8", newline="")
+        except OSError as error:
+            raise BadInputError(f"{path}: {error.strerror}; choose another place") from None
+        console.say(f"wrote {path}")
+
+
+def _calling(source: str, old: str, new: str) -> Patch:
+    return Patch(
+        edits=[
+            Edit(operator="replace", target=(*placed.path, "workflow"), content=new)
+            for placed in placed_steps(parse_workflow(source, "").steps)
+            if isinstance(placed.step, CallStep) and placed.step.workflow == old
+        ]
+    )
+
+
+def _describe(report: RepairReport, diff: str | None) -> str:
+    trials, usage = report.trials, report.usage
+    lines = [f"{report.verdict}: {report.reason}"]
+    if report.diagnosis.cause:
+        where = f" at {report.diagnosis.step}" if report.diagnosis.step else ""
+        lines.append(f"diagnosis: {report.diagnosis.cause}{where}. {report.diagnosis.summary}")
+    if report.patch and diff:
+        lines += [f"patch: {report.patch.summary}", "", *diff.splitlines(), ""]
+    lines += [f"for a person to decide: {reason}" for reason in report.needs_person]
+    cost = f", {usage.tokens:,} tokens" if usage.tokens else ""
+    lines.append(
+        f"{trials.screened:,} candidates screened; {trials.replayed:,} trials replayed "
+        f"and {trials.live:,} live; {usage.seconds:.1f} s{cost}"
+    )
+    return "\n".join(map(console.printable, lines))

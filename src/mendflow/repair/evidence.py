@@ -1,0 +1,100 @@
+"""How much the cases tell in favour of a patch, in bits.
+
+Any of thousands of patches may pass by chance where little is asked: not to raise, or to give the
+right one of two answers. Few match an amount to the cent.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from pydantic_core import to_json
+
+from mendflow.model.base import Json
+from mendflow.model.expressions import ExpressionError, compile_expression
+from mendflow.model.values import same_json
+from mendflow.repair.drafts import Draft
+from mendflow.repair.lab import Lab
+from mendflow.repair.outcomes import Outcome
+from mendflow.repair.rounds import rounds_of, value_of
+from mendflow.repair.syntax import leaves
+
+_EQUALITY_BITS = 1.5
+# A bound is met by all sorts of wrong values, however many cases meet it.
+_MOST_BITS_FROM_BOUNDS = 0.6
+_BITS_PER_KEPT_CASE, _MOST_BITS_FROM_KEPT_CASES = 0.2, 1.5
+
+
+def is_credible(draft: Draft) -> bool:
+    """Whether the draft is worth showing at all."""
+    unexplained = sum(one.needs for one in draft.candidates if not one.plausible)
+    return draft.support >= unexplained / 2
+
+
+async def support_for(draft: Draft, lab: Lab) -> float:
+    by_inputs: dict[bytes, float] = {}
+    bounds = 0.0
+    for case in draft.fixed:
+        before, after = draft.root.outcomes[case], draft.outcomes[case]
+        if after.undecided:
+            after = await lab.preview(draft.version, after.task, draft.past(case), _echoes(after))
+        bits = sum(_bits(after.expected[name]) for name in after.matched - before.matched)
+        if check := _mended_check(draft, before, after):
+            is_equality = any(isinstance(node, ast.Eq) for node in ast.walk(check))
+            bits += _EQUALITY_BITS * is_equality
+            bounds += 0.3 * (not is_equality)
+        by_inputs[to_json(after.task.inputs)] = bits
+    support = sum(by_inputs.values()) + min(bounds, _MOST_BITS_FROM_BOUNDS)
+    kept = min(len(draft.root.passing) * _BITS_PER_KEPT_CASE, _MOST_BITS_FROM_KEPT_CASES)
+    return support + kept if support else 0
+
+
+def _bits(expected: Json) -> float:
+    if expected is None or expected in (0, 1, "", [], {}):
+        return 1
+    if isinstance(expected, str) and expected.isidentifier():
+        return 1.5
+    return 2.5 if isinstance(expected, int) and abs(expected) < 10 else 4
+
+
+def _mended_check(draft: Draft, before: Outcome, after: Outcome) -> ast.expr | None:
+    """The check that failed, if it now holds and was not merely passed over."""
+    failure = before.failure
+    if not failure or failure.type != "check" or "expression" not in failure.details:
+        return None
+    try:
+        check = compile_expression(failure.details["expression"])
+    except ExpressionError:
+        return None
+    if failure.step:
+        execution = after.executions.get(failure.step)
+        return check.tree if execution and execution.status == "succeeded" else None
+    top = next(rounds_of(draft.version.workflows, draft.version.main.name, 0, after))
+    holds = value_of(check, top.names | {"outputs": after.outputs or {}})
+    return check.tree if holds is True else None
+
+
+def _echoes(outcome: Outcome) -> dict[str, Json]:
+    """What each held effect would answer if it repeats its arguments, as its record suggests.
+
+    This only ranks patches that stay unproven. No verdict rests on it.
+    """
+    answers = {}
+    for held in outcome.withheld:
+        recorded = outcome.past.recording.calls.get(held.path)
+        if recorded and recorded.attempt.answered:
+            changes = list(_changes(recorded.request, held.request))
+            answers[held.path] = _substituted(recorded.attempt.value, changes)
+    return answers
+
+
+def _changes(old: Json, new: Json) -> Iterator[tuple[Json, Json]]:
+    now = dict(leaves(new))
+    return ((value, now[path]) for path, value in leaves(old) if path in now)
+
+
+def _substituted(value: Json, changes: list[tuple[Json, Json]]) -> Json:
+    if isinstance(value, dict):
+        return {key: _substituted(item, changes) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_substituted(item, changes) for item in value]
+    return next((new for old, new in changes if same_json(old, value)), value)

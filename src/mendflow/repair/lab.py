@@ -1,0 +1,192 @@
+"""Runs candidates against cases by the cheapest means that can tell, and keeps the accounts.
+
+A preview is the engine in this process with nothing but the record: it runs no code and calls
+nothing. What that leaves open goes to a trial, first without reads and only then with them.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from mendflow.engine.context import UnknownValueError
+from mendflow.engine.ports import Runtime
+from mendflow.engine.recording import Question, Rehearsal, Verdict
+from mendflow.engine.run import admit, run_in_memory
+from mendflow.engine.secrets import MASK, Secrets
+from mendflow.engine.trial import Trial, TrialRunner
+from mendflow.model.base import Json
+from mendflow.model.events import Event
+from mendflow.model.identity import without_indexes
+from mendflow.model.messages import Task, Usage
+from mendflow.model.repair import RepairBudget, Trials
+from mendflow.model.workflow import Workflow
+from mendflow.repair.outcomes import OUTSIDE, SANDBOXED, Outcome, Past
+
+
+class BudgetSpentError(Exception):
+    """The budget allows no trial of this kind any more."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """A workflow with those that it calls."""
+
+    main: Workflow
+    called: Mapping[str, Workflow] = field(default_factory=dict)
+    rerun: frozenset[str] = frozenset()
+    """The steps whose recorded failures say nothing about this version."""
+
+    @property
+    def workflows(self) -> dict[str, Workflow]:
+        return {**self.called, self.main.name: self.main}
+
+    def changed(self, workflow: Workflow, rerun: frozenset[str] = frozenset()) -> "Version":
+        if workflow.name == self.main.name:
+            return Version(workflow, self.called, self.rerun | rerun)
+        return Version(self.main, {**self.called, workflow.name: workflow}, self.rerun | rerun)
+
+    def paths_to_rerun(self, past: Past) -> frozenset[str]:
+        return frozenset(
+            path
+            for path, call in (past.recording.calls.items() if self.rerun else ())
+            if call.attempt.failure and not self.rerun.isdisjoint(without_indexes(path).split("."))
+        )
+
+    async def find(self, name: str, version: int | None) -> tuple[Workflow, None]:
+        if name not in self.workflows:
+            raise UnknownValueError(f"{name} is not at hand")
+        return self.workflows[name], None
+
+
+class Lab:
+    def __init__(self, run_trial: TrialRunner, budget: RepairBudget) -> None:
+        self.budget = budget
+        self.screened = 0
+        self._run_trial = run_trial
+        self._started = time.monotonic()
+        self._counts: Counter[str] = Counter()
+        self._usage = Usage()
+
+    @property
+    def trials(self) -> Trials:
+        return Trials(screened=self.screened, **self._counts)
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage.model_copy(update={"seconds": round(self._elapsed, 3)})
+
+    @property
+    def seconds_left(self) -> float:
+        return self.budget.seconds - self._elapsed
+
+    @property
+    def may_spend(self) -> bool:
+        spent, budget = self._usage, self.budget
+        return spent.tokens < budget.tokens and (spent.usd or 0) <= budget.usd
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def charge(self, usage: Usage) -> None:
+        self._usage += usage
+
+    async def preview(
+        self, version: Version, task: Task, past: Past, answers: Mapping[str, Json] | None = None
+    ) -> Outcome:
+        await asyncio.sleep(0)
+        rerun = version.paths_to_rerun(past)
+        rehearsal = _RecordOnly(past.recording, rerun=rerun, answers=answers or {})
+        nothing = cast(Any, None)
+        runtime = Runtime(nothing, nothing, nothing, nothing, nothing, version, {}, _Masked())
+        log = await run_in_memory(version.main, admit(task), runtime, past=rehearsal)
+        return Outcome(task, log, past)
+
+    async def settle(self, version: Version, previewed: Outcome) -> Outcome:
+        """What a preview's case really comes to."""
+        outcome, task, past = previewed, previewed.task, previewed.past
+        if not is_open(outcome):
+            return outcome
+        if all(one.kind in SANDBOXED for one in outcome.withheld):
+            outcome = await self.trial(version, task, past, offline=True)
+            if not any(one.status == "unknown" for one in outcome.withheld):
+                return outcome
+        return await self.trial(version, task, past)
+
+    async def trial(
+        self,
+        version: Version,
+        task: Task,
+        past: Past,
+        *,
+        offline: bool = False,
+        answers: Mapping[str, Json] | None = None,
+    ) -> Outcome:
+        """A trial within the budget."""
+        may_read = self._counts["live_calls"] < self.budget.live_calls and self.may_spend
+        if self.trials.total >= self.budget.trials or not (offline or may_read):
+            raise BudgetSpentError
+        try:
+            async with asyncio.timeout(self.seconds_left):
+                return await self.run(version, task, past, offline=offline, answers=answers)
+        except TimeoutError:
+            raise BudgetSpentError from None
+
+    async def run(
+        self,
+        version: Version,
+        task: Task,
+        past: Past,
+        *,
+        offline: bool = False,
+        answers: Mapping[str, Json] | None = None,
+    ) -> Outcome:
+        """A trial that is counted, but made whatever is left of the budget."""
+        trial = Trial(
+            workflow=version.main,
+            task=task,
+            logs=past.logs,
+            called=dict(version.called),
+            answers=dict(answers or {}),
+            rerun=version.paths_to_rerun(past),
+            offline=offline,
+        )
+        return await self._account(trial, past)
+
+    async def counted(self, trial: Trial) -> list[Event]:
+        """A `TrialRunner` for others, whose trials count as this repair's."""
+        return (await self._account(trial, Past([]))).log
+
+    async def _account(self, trial: Trial, past: Past) -> Outcome:
+        outcome = Outcome(trial.task, await self._run_trial(trial), past)
+        self._counts["live" if outcome.live else "replayed"] += 1
+        self._counts["live_calls"] += sum(len(one.attempts) for one in outcome.live)
+        self.charge(outcome.state.usage)
+        return outcome
+
+
+def is_open(previewed: Outcome) -> bool:
+    """Whether a trial could tell more than this preview."""
+    if previewed.failure and previewed.outputs is not None:
+        return False
+    return any(
+        one.status == "held" or (one.kind == "call" and one.status == "unknown")
+        for one in previewed.executions.values()
+        if one.kind in OUTSIDE | SANDBOXED | {"call"}
+    )
+
+
+class _RecordOnly(Rehearsal):
+    def decide(self, question: Question) -> Verdict:
+        verdict = super().decide(question)
+        return "hold" if verdict == "perform" else verdict
+
+
+class _Masked(Secrets):
+    """Secrets as the logs show them, so that a request with one still matches its record."""
+
+    def lookup(self, name: str) -> str:
+        return MASK

@@ -1,0 +1,162 @@
+"""How one case came out under one version of the workflow, and how two such outcomes compare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mendflow.engine.recording import Recording
+from mendflow.engine.state import Execution, RunState
+from mendflow.model.base import Json
+from mendflow.model.events import Event
+from mendflow.model.failures import Failure
+from mendflow.model.identity import without_indexes
+from mendflow.model.messages import Task
+from mendflow.model.values import same_json
+
+SANDBOXED = frozenset({"python", "javascript", "template"})
+OUTSIDE = frozenset({"http", "tool", "llm", "retrieve"})
+_PROSE_CHARACTERS = 20
+
+
+@dataclass(frozen=True)
+class RecordedCase:
+    """A task, whose `expected` includes any late feedback, and its runs' logs, oldest first.
+
+    With no log, the case's first run is a trial.
+    """
+
+    task: Task
+    logs: Sequence[list[Event]] = ()
+
+
+class Past:
+    """What is on record for one case: its runs, and the trials that made further reads."""
+
+    def __init__(self, logs: Sequence[list[Event]]) -> None:
+        self.logs = list(logs)
+
+    @cached_property
+    def recording(self) -> Recording:
+        return Recording(map(RunState.of, self.logs))
+
+
+class Outcome:
+    def __init__(self, task: Task, log: list[Event], past: Past) -> None:
+        self.task, self.log, self.past = task, log, past
+        self.state = RunState.of(log)
+        finished = self.state.finished
+        self.failure = finished.failure if finished else Failure(type="cancelled", message="")
+        self.outputs = finished.result.outputs if finished else None
+        self.undecided = finished.undecided if finished else []
+        self.expected = task.expected or {}
+
+    @property
+    def executions(self) -> dict[str, Execution]:
+        return self.state.executions
+
+    @cached_property
+    def matched(self) -> set[str]:
+        outputs = self.outputs or {}
+        return {k for k, v in self.expected.items() if k in outputs and same_json(outputs[k], v)}
+
+    @property
+    def mismatched(self) -> list[str]:
+        return [k for k in self.expected if k in (self.outputs or {}) and k not in self.matched]
+
+    @cached_property
+    def symptom(self) -> str:
+        """The same for cases that fail in the same way."""
+        if self.failure is None:
+            return ""
+        details = self.failure.details
+        keys = ("place", "problem", "key", "line", "status", "exception")
+        facts = [without_indexes(self.failure.step or ""), self.failure.type]
+        # In these the message names what is missing, and no value.
+        named = self.failure.type == "tool_arguments" or details.get("exception") == "KeyError"
+        return repr([*facts, *map(details.get, keys), named and self.failure.message])
+
+    @property
+    def withheld(self) -> list[Execution]:
+        """The calls that were about to be made, and were not."""
+        return [
+            one
+            for one in self.executions.values()
+            if one.status in ("held", "unknown")
+            and one.attempts
+            and one.kind in OUTSIDE | SANDBOXED
+        ]
+
+    @cached_property
+    def live(self) -> list[Execution]:
+        """The calls that really went out."""
+        return [
+            one
+            for one in self.executions.values()
+            if one.kind in OUTSIDE and any(a.ended_at and not a.reused for a in one.attempts)
+        ]
+
+    @property
+    def asked_a_model(self) -> bool:
+        return any(one.kind == "llm" for one in self.live)
+
+    @cached_property
+    def effects(self) -> dict[str, Json]:
+        """The request of each effect that was made, or held back."""
+        return {
+            path: one.request
+            for path, one in self.executions.items()
+            if one.attempts and (one.effect != "read" or one.kind == "approval")
+        }
+
+    def changed_effects(self) -> list[str]:
+        """The effects that already happened, and would now be made with other arguments."""
+        calls = self.past.recording.calls
+        return [
+            path
+            for path, request in self.effects.items()
+            if path in calls
+            and calls[path].may_have_happened
+            and not same_json(calls[path].request, request)
+        ]
+
+
+def progress(before: Outcome, after: Outcome) -> float:
+    """1 if a failing case now passes, less if it got further, and below 0 if it got worse."""
+    if after.failure is None:
+        return 1
+    if before.matched != after.matched:
+        return 0.6 if before.matched < after.matched else -0.5
+    if before.failure is None or before.symptom == after.symptom:
+        return 0
+    if before.outputs is not None:
+        return -0.5 if after.outputs is None else 0.3 * _checks_passed(before, after)
+    return 0.3 if _succeeded(after) >= _succeeded(before) else 0
+
+
+def _checks_passed(before: Outcome, after: Outcome) -> bool:
+    def reached(outcome: Outcome) -> float:
+        place = outcome.failure.details.get("place", []) if outcome.failure else []
+        return float(place[1] if place[:1] == ["checks"] else "inf")
+
+    return reached(after) > reached(before)
+
+
+def _succeeded(outcome: Outcome) -> int:
+    return sum(one.status in ("succeeded", "held") for one in outcome.executions.values())
+
+
+def drifted(before: Outcome, after: Outcome) -> bool:
+    """Whether a passing case now answers or acts otherwise. A model may word things anew."""
+    old, new = ([one.outputs, one.effects] for one in (before, after))
+    if after.asked_a_model:
+        old, new = _without_prose(old), _without_prose(new)
+    return not same_json(old, new)
+
+
+def _without_prose(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_prose(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_prose(item) for item in value]
+    is_prose = isinstance(value, str) and " " in value and len(value) > _PROSE_CHARACTERS
+    return "" if is_prose else value

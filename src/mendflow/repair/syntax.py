@@ -1,0 +1,120 @@
+"""Rewrites parts of an expression or of Python code, and leaves the rest as it was typed."""
+
+import ast
+import keyword
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import accumulate
+
+from mendflow.model.base import Json
+from mendflow.model.expressions import compile_expression
+
+# In a path, stands for every item of a list.
+EACH = ...
+Path = tuple[Json, ...]
+
+_ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict)
+
+
+class Source:
+    def __init__(self, text: str, tree: ast.AST | None = None) -> None:
+        """`text` is an expression, unless its tree is given."""
+        self.text = text
+        self.tree = tree or compile_expression(text).tree
+        self._lines = text.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        end = self._index(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return self._index(node.lineno, node.col_offset), end
+
+    def _index(self, line: int, byte: int) -> int:
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:byte].decode())
+
+    def of(self, node: ast.expr | ast.stmt) -> str:
+        return self.text[slice(*self.span(node))]
+
+    def atom(self, node: ast.expr) -> str:
+        """The node's text, fit to stand before a dot or beside any operator."""
+        return self.of(node) if isinstance(node, _ATOMS) else f"({self.of(node)})"
+
+    def replaced(self, changes: Mapping[ast.expr, str]) -> str:
+        """Each new text goes in brackets, unless it reads the same without them."""
+        text = self.text
+        for node in sorted(changes, key=self.span, reverse=True):
+            start, end = self.span(node)
+            bare, bracketed = (
+                text[:start] + new + text[end:] for new in (changes[node], f"({changes[node]})")
+            )
+            text = bare if self._shape(bare) == self._shape(bracketed) else bracketed
+        return text
+
+    def _shape(self, text: str) -> str | None:
+        try:
+            return ast.dump(ast.parse(text if isinstance(self.tree, ast.Module) else f"({text}\n)"))
+        except SyntaxError:
+            return None
+
+
+def reading(base: str, keys: Iterable[str | int]) -> str:
+    """The expression that reads `keys` from `base`."""
+    for key in keys:
+        is_name = isinstance(key, str) and key.isidentifier() and not keyword.iskeyword(key)
+        base += f".{key}" if is_name and not str(key).startswith("__") else f"[{key!r}]"
+    return base
+
+
+def key_read(node: ast.AST) -> tuple[ast.expr, str | int] | None:
+    """The container and the constant key, if the node is `a.b`, `a['b']` or `a.get('b')`."""
+    match node:
+        case ast.Attribute(value=container, attr=name):
+            return container, name
+        case ast.Subscript(value=container, slice=ast.Constant(value=str() | int() as key)):
+            return container, key
+        case ast.Call(
+            func=ast.Attribute(value=container, attr="get"),
+            args=[ast.Constant(value=str(name)), *_],
+        ):
+            return container, name
+    return None
+
+
+def parts(value: Json, depth: int = 4, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    """The value and what it holds, by path. Of a list, only the first item is entered."""
+    yield path, value
+    if depth and isinstance(value, dict):
+        for key in list(value)[:60]:
+            yield from parts(value[key], depth - 1, (*path, key))
+    elif depth and isinstance(value, list) and value:
+        yield from parts(value[0], depth - 1, (*path, 0))
+
+
+def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def values_at(value: Json, path: Path) -> list[Json]:
+    """Whatever is there; nothing if the path leads nowhere."""
+    found = [value]
+    for key in path:
+        if key is EACH:
+            found = [item for one in found if isinstance(one, list) for item in one[:50]]
+        elif isinstance(key, int):
+            found = [
+                one[key] for one in found if isinstance(one, list) and -len(one) <= key < len(one)
+            ]
+        else:
+            found = [one[key] for one in found if isinstance(one, dict) and key in one]
+    return found
+
+
+def kind_of(value: Json) -> str:
+    return "number" if type(value) in (int, float) else type(value).__name__

@@ -1,0 +1,155 @@
+import pytest
+
+from tests.repair.repairing import repaired
+
+DESK = """
+goal: Decide a refund request and pay it.
+inputs:
+  order: {type: integer}
+steps:
+  order:  # the shop's record
+    kind: http
+    url: URL/orders/${{ inputs.order }}
+  route:
+    kind: switch
+    cases:
+      pay: ${{ 0 < steps.order.body.total <= 100 }}
+  refund:
+    kind: http
+    after: [route.pay]
+    method: POST
+    url: URL/refunds
+    json: {amount: "${{ steps.order.body.total }}"}
+outputs:
+  refunded: ${{ steps.route == 'pay' }}
+checks:
+  - steps.refund.body.amount == steps.order.body.total
+"""
+QUOTE = (
+    DESK.partition("  refund:")[0]
+    + "outputs:\n  route: ${{ steps.route }}\n  total: ${{ steps.order.body.total }}\n"
+)
+CHANGES = {
+    "renamed": lambda total: {"amount": total},
+    "renamed past recognition": lambda total: {"betrag": total},
+    "moved": lambda total: {"pricing": {"total": total, "currency": "EUR"}},
+    "in an envelope": lambda total: {"data": {"total": total}},
+    "as text": lambda total: {"total": f"{total:.2f}"},
+    "as money": lambda total: {"total": f"${total:,.2f}"},
+    "as an object": lambda total: {"total": {"amount": total, "currency": "EUR"}},
+    "in cents": lambda total: {"total_cents": round(total * 100)},
+    "renamed and as text": lambda total: {"grandTotal": str(total)},
+}
+
+
+def total_of(order):
+    return order % 100 * 12.5
+
+
+def shop(server, change):
+    """Orders from 100 on have the new shape."""
+
+    def answer(request):
+        order = int(request.path.rpartition("/")[2])
+        fields = change(total_of(order)) if order >= 100 else {"total": total_of(order)}
+        return {"id": order, "tax": 2.5, **fields}
+
+    server.on("GET", "/orders/*", answer)
+    server.on("POST", "/refunds", lambda request: request.json)
+
+
+def orders(*numbers):
+    return [{"order": number} for number in numbers]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+async def test_a_changed_field_is_found_with_no_expectation_and_both_shapes_pass(server, change):
+    shop(server, CHANGES[change])
+    done = await repaired(QUOTE.replace("URL", server.url), orders(1, 4, 9, 102, 105, 111))
+
+    assert await done.outputs(order=103) == {"route": "pay", "total": 37.5}
+    assert await done.outputs(order=20) == {"route": "else", "total": 250}
+    assert len(done.added) == 1
+    assert "# the shop's record" in done.text
+
+
+@pytest.mark.parametrize("change", CHANGES)
+async def test_expectations_alone_find_it_when_every_case_fails(server, change):
+    shop(server, CHANGES[change])
+    cases = [({"order": n}, {"total": total_of(n)}) for n in (102, 105, 111)]
+    done = await repaired(QUOTE.replace("URL", server.url), cases)
+
+    assert (await done.outputs(order=103))["total"] == 37.5
+    assert (await done.outputs(order=3))["total"] == 37.5
+
+
+async def test_a_check_on_a_payment_that_was_never_made_leaves_the_patch_unproven(server):
+    shop(server, CHANGES["renamed"])
+    done = await repaired(DESK.replace("URL", server.url), orders(1, 9, 102, 111), effects=True)
+
+    assert done.verdict == "unproven"
+    assert "new effect" in done.report.reason
+    assert [line.partition(":")[0] for line in done.added] == ["reshape"]
+    assert len(server.sent("POST")) == 1
+
+
+async def test_runs_that_failed_after_paying_are_verified_without_paying_again(server):
+    shop(server, CHANGES["renamed"])
+    text = DESK.replace("URL", server.url).replace("0 < steps.order.body.total <= 100", "True")
+    text = text.replace('"${{ steps.order.body.total }}"', '"${{ inputs.order % 100 * 12.5 }}"')
+    done = await repaired(text, orders(1, 4, 102, 105), effects=True)
+
+    assert done.report.may_promote_itself
+    assert done.report.trials.live == 0
+    assert len(server.sent("POST")) == 4
+
+
+async def test_two_fields_that_fit_equally_leave_it_unproven(server):
+    shop(server, lambda total: {"total_a": total, "total_b": total + 3})
+    done = await repaired(QUOTE.replace("URL", server.url), orders(1, 4, 102, 105))
+
+    assert done.verdict == "unproven"
+    assert len(done.report.rivals) == 1
+
+
+@pytest.mark.parametrize("left", [{}, {"loyalty_points": 40}])
+async def test_a_field_that_is_gone_is_not_faked_with_a_constant_or_another_field(server, left):
+    shop(server, lambda total: left)
+    done = await repaired(DESK.replace("URL", server.url), orders(1, 4, 102, 105))
+
+    assert (done.verdict, done.report.patch) == ("unrepaired", None)
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        '{kind: set, value: "${{ sum(line.qty * line.price for line in steps.cart.body.lines) }}"}',
+        """
+    kind: python
+    with: {cart: "${{ steps.cart.body }}"}
+    code: |
+      def main(cart):
+          return sum(line["qty"] * line["price"] for line in cart["lines"])""",
+        """
+    kind: javascript
+    with: {cart: "${{ steps.cart.body }}"}
+    code: |
+      function main({cart}) { return cart.lines.reduce((sum, l) => sum + l.qty * l.price, 0) }""",
+    ],
+)
+async def test_several_fields_of_list_items_are_renamed_at_once(server, reader):
+    def cart(request):
+        n = int(request.query["n"])
+        return {"lines": [{"quantity": n, "unitPrice": 2.5}, {"quantity": 1, "unitPrice": n * 7}]}
+
+    server.on("GET", "/cart", cart)
+    text = f"""
+inputs: {{n: {{type: integer}}}}
+steps:
+  cart: {{kind: http, url: "{server.url}/cart?n=${{{{ inputs.n }}}}"}}
+  total: {reader}
+outputs: {{total: "${{{{ steps.total }}}}"}}
+"""
+    done = await repaired(text, [({"n": n}, {"total": n * 9.5}) for n in (2, 3, 5)])
+
+    assert await done.outputs(n=10) == {"total": 95}
