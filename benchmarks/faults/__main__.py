@@ -48,7 +48,7 @@ async def main() -> None:
     )
     parser.add_argument("--limit", type=int, metavar="N", help="a seeded sample of the cases")
     parser.add_argument("--seed", type=int, default=0, help="other inputs and other faults")
-    parser.add_argument("--setting", choices=SETTINGS, help="for repair: only this one")
+    parser.add_argument("--setting", choices=SETTINGS, help="only this one, which is quicker")
     parser.add_argument("--ablations", action="store_true", help="add the slower comparisons")
     parser.add_argument("--show-misses", action="store_true", help="print what was got wrong")
     options = vars(parser.parse_args())

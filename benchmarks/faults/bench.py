@@ -17,10 +17,12 @@ PROGRESS_LINES = 10
 
 @dataclass(frozen=True)
 class Setting:
-    """What the repairer is given, beyond the broken workflow and a dozen tasks."""
+    """What the product is given, beyond the broken workflow and a dozen tasks."""
 
     history: bool = False
+    """Passing runs from before the fault."""
     previous: bool = False
+    """The version before, if the fault is an edit."""
     logs: bool = True
     """Whether the tasks really ran, so that their effects are on record."""
     diagnosis: bool = True
@@ -46,6 +48,10 @@ class Bench:
     setting: str | None = None
     ablations: bool = False
     show_misses: bool = False
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return {self.setting: SETTINGS[self.setting]} if self.setting else SETTINGS
 
     def subjects(self) -> list[Subject]:
         everyone = subjects(self.split)

@@ -7,8 +7,16 @@ from functools import cached_property
 from itertools import combinations
 from random import Random
 
-from benchmarks.faults.corpus import Log, Subject, passed, run_all, with_expected, workflows_of
-from benchmarks.faults.injector import Fault, Survey, edited, possible_faults
+from benchmarks.faults.corpus import (
+    Files,
+    Log,
+    Subject,
+    passed,
+    run_all,
+    with_expected,
+    workflows_of,
+)
+from benchmarks.faults.injector import Edit, Fault, Survey, edited, harmless_edits, possible_faults
 from benchmarks.faults.stage import Stage
 from mendflow.engine.ports import Sandbox
 from mendflow.local import result_of
@@ -30,6 +38,8 @@ TRIES_PER_FAULT = 8
 UPSTREAM_CHANGE = "an upstream change of shape"
 # These have many more forms than the others, so each gets a second turn.
 COMMON = (UPSTREAM_CHANGE, "code_defect", "faulty_condition")
+# Few workflows can have these, so they go first.
+RARE = ("context_overflow", "action_planning", "knowledge_limit", "loop_or_deadlock")
 
 
 @dataclass(frozen=True)
@@ -42,10 +52,17 @@ class Broken:
     history: list[Log]
     """Passing runs from before the fault."""
     name: str = ""
+    harmless: tuple[Edit, ...] = ()
+    """What else changed in the version that brought the fault."""
+
+    @cached_property
+    def files(self) -> Files:
+        faulty = (edit for fault in self.faults for edit in fault.edits)
+        return edited(self.subject.files, [*self.harmless, *faulty])
 
     @cached_property
     def workflows(self) -> dict[str, Workflow]:
-        return workflows_of(edited(self.subject.files, self.faults))
+        return workflows_of(self.files)
 
     @property
     def workflow(self) -> Workflow:
@@ -97,14 +114,16 @@ class _Chooser:
     history: list[Log]
     tasks: list[Task]
     faults: list[Fault]
+    harmless: list[Edit]
 
     @classmethod
     async def of(cls, subject: Subject, sandbox: Sandbox, seed: int) -> "_Chooser":
         stage = subject.stage(sandbox)
         history = await run_all(stage, subject.tasks("earlier", HISTORY_RUNS, seed))
         tasks = await with_expected(stage, subject.tasks("seen", SEARCHED_TASKS, seed))
-        faults = list(possible_faults(Survey(subject, history)))
-        return cls(subject, sandbox, Random(f"{subject.name}:{seed}"), history, tasks, faults)
+        survey, rng = Survey(subject, history), Random(f"{subject.name}:{seed}")
+        harmless = [edit for site in survey.sites for edit in harmless_edits(site)]
+        return cls(subject, sandbox, rng, history, tasks, list(possible_faults(survey)), harmless)
 
     def case(self, faults: Sequence[int], tasks: Sequence[int], name: str = "") -> Broken:
         chosen = tuple(self.faults[number] for number in faults)
@@ -113,7 +132,15 @@ class _Chooser:
         for place in SPOILED_TASKS if spoiled else ():
             inputs = given[place].inputs | spoiled
             given[place] = given[place].model_copy(update={"inputs": inputs, "expected": None})
-        return Broken(self.subject, chosen, given, self.history, name)
+        return Broken(self.subject, chosen, given, self.history, name, self._beside(chosen))
+
+    def _beside(self, faults: Sequence[Fault]) -> tuple[Edit, ...]:
+        """For a fault that is an edit, a harmless one in a step that it does not touch."""
+        touched = {key for fault in faults for place, _ in fault.edits for key in place}
+        apart = [
+            edit for edit in self.harmless if edit[0][0] in touched and edit[0][2] not in touched
+        ]
+        return (Random(faults[0].description).choice(apart),) if apart else ()
 
     async def choose(self) -> list[_Choice]:
         own = await self._spread(True, FAULTS_OF_THE_WORKFLOW)
@@ -132,7 +159,7 @@ class _Chooser:
         chosen: list[_Choice] = []
         while len(chosen) < wanted and any(untried.values()):
             self.rng.shuffle(turns)
-            for cause in turns:
+            for cause in sorted(turns, key=lambda cause: cause not in RARE):
                 if len(chosen) < wanted and (choice := await self._harmful(untried[cause])):
                     chosen.append(choice)
         return chosen
@@ -164,7 +191,7 @@ class _Chooser:
     async def _revealing_tasks(self, faults: list[int]) -> list[int] | None:
         dozen = list(range(SEEN_TASKS))
         case = self.case(faults, dozen)
-        for data in edited(self.subject.files, case.faults).values():
+        for data in case.files.values():
             if errors_among(examine(data)[1]):
                 return None
         stage = case.stage(self.sandbox)

@@ -3,11 +3,11 @@
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.faults.bench import Bench, print_table, progress, share
+from benchmarks.faults.bench import SETTINGS, Bench, Setting, print_table, progress, share
 from benchmarks.faults.cases import Broken
 from benchmarks.faults.corpus import Log, Subject, passed, run_all
 from benchmarks.faults.long_trace import time_long_trace
@@ -17,8 +17,6 @@ from mendflow.engine.trial import run_trial
 from mendflow.local import result_of
 from mendflow.model.diagnosis import Diagnosis, Precedent, Source
 from mendflow.model.trace import Trace
-
-SETTINGS = {"with history": True, "cold": False}
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class _Incident:
         self._others = [self._trace_of(log) for log in logs if log is not self._log]
 
     async def diagnosis(
-        self, history: bool, without: Collection[Source] = (), pool: Sequence[Precedent] = ()
+        self, setting: Setting, without: Collection[Source] = (), pool: Sequence[Precedent] = ()
     ) -> Diagnosis:
         case = self.case
         stage = case.stage(self._bench.quick_sandbox)
@@ -68,9 +66,9 @@ class _Incident:
             called=case.called,
             logs=[self._log],
             run_trial=partial(run_trial, runtime=stage.runtime),
-            profile=self._profile if history else None,
+            profile=self._profile if setting.history else None,
             others=self._others,
-            previous=case.previous if history else None,
+            previous=case.previous if setting.previous else None,
             precedents=pool,
             without=without,
         )
@@ -79,15 +77,17 @@ class _Incident:
         return diagnosis
 
     async def mark(
-        self, history: bool, without: Collection[Source] = (), pool: Sequence[Precedent] = ()
+        self, setting: Setting, without: Collection[Source] = (), pool: Sequence[Precedent] = ()
     ) -> Mark:
-        diagnosis = await self.diagnosis(history, without, pool)
+        diagnosis = await self.diagnosis(setting, without, pool)
         return Mark(self.case, diagnosis.step, diagnosis.cause)
 
     def step_that_raised(self) -> Mark:
-        """Where no step raised, the last one."""
+        """If a check of the outputs failed, the last step."""
         error = result_of(self._log).error
-        return self._at(error.step) if error and error.step else self.last_step()
+        if error and error.step:
+            return self._at(error.step)
+        return self.last_step() if self.is_silent else Mark(self.case, None)
 
     def last_step(self) -> Mark:
         executions = RunState.of(self._log).executions.values()
@@ -119,9 +119,9 @@ async def measure_diagnosis(bench: Bench) -> None:
     marks: dict[str, list[Mark]] = defaultdict(list)
     seconds = []
     for incident in progress("diagnosing", incidents):
-        for setting, history in SETTINGS.items():
+        for name, setting in bench.settings.items():
             started = time.perf_counter()
-            marks[setting].append(await incident.mark(history))
+            marks[name].append(await incident.mark(setting))
             seconds.append(time.perf_counter() - started)
     if bench.show_misses:
         _print_misses(marks)
@@ -147,8 +147,8 @@ def _accuracy(marks: Sequence[Mark]) -> list[str]:
     return [share(mark.has_step for mark in marks), share(mark.has_cause for mark in marks)]
 
 
-def _columns() -> list[str]:
-    return [f"{what}, {setting}" for setting in SETTINGS for what in ("step", "cause")]
+def _columns(settings: Iterable[str]) -> list[str]:
+    return [column for setting in settings for column in (f"{setting}: step", "cause")]
 
 
 def _print_accuracy(incidents: list[_Incident], marks: dict[str, list[Mark]]) -> None:
@@ -169,7 +169,7 @@ def _print_accuracy(incidents: list[_Incident], marks: dict[str, list[Mark]]) ->
         ]
         for group, members in groups.items()
     ]
-    header = ["true cause", "cases", *_columns(), "step that raised", "last step"]
+    header = ["true cause", "cases", *_columns(marks), "step that raised", "last step"]
     print_table("Diagnosis, with no model and an empty experience pool", header, rows)
 
 
@@ -178,17 +178,19 @@ async def _print_ablations(incidents: list[_Incident], marks: dict[str, list[Mar
     sources = [source for source in SOURCES if source not in ("model", "precedents")]
     for source in progress("ablating", sources):
         rows.append([f"without {source}"])
-        for history in SETTINGS.values():
-            rows[-1] += _accuracy([await one.mark(history, [source]) for one in incidents])
+        for name in marks:
+            rows[-1] += _accuracy([await one.mark(SETTINGS[name], [source]) for one in incidents])
     known = [(one.case.subject, found) for one in incidents for found in one.precedents()]
     rows.append(["with the true labels of the other workflows as precedents"])
-    for history in SETTINGS.values():
+    for name in marks:
         helped = [
-            await one.mark(history, pool=[p for subject, p in known if subject != one.case.subject])
+            await one.mark(
+                SETTINGS[name], pool=[p for subject, p in known if subject != one.case.subject]
+            )
             for one in incidents
         ]
         rows[-1] += _accuracy(helped)
-    print_table("Each source of evidence", ["evidence", *_columns()], rows)
+    print_table("Each source of evidence", ["evidence", *_columns(marks)], rows)
 
 
 def _print_misses(marks: dict[str, list[Mark]]) -> None:

@@ -41,8 +41,7 @@ async def measure_repair(bench: Bench) -> None:
                 _print_miss(name, repairs[-1])
         return repairs
 
-    names = [bench.setting] if bench.setting else SETTINGS
-    results = {name: await repair_all(name, SETTINGS[name]) for name in names}
+    results = {name: await repair_all(name, setting) for name, setting in bench.settings.items()}
     print(
         f"\nA patch is right if it gives the healthy workflow's outputs and effects on "
         f"{UNSEEN_TASKS} unseen tasks. The search has no model and {BUDGET.seconds:g} s. "

@@ -3,7 +3,17 @@ import json
 import pytest
 
 from benchmarks.faults.cases import broken_cases
-from benchmarks.faults.corpus import SPLITS, Subject, passed, run_all, steps_of, subjects
+from benchmarks.faults.corpus import (
+    SPLITS,
+    Subject,
+    passed,
+    run_all,
+    steps_of,
+    subjects,
+    with_expected,
+    workflows_of,
+)
+from benchmarks.faults.injector import Survey, edited, harmless_edits
 from benchmarks.faults.scripted_model import STRONG, WEAK
 from mendflow.engine.ports import ChatRequest
 from mendflow.local import result_of
@@ -46,7 +56,18 @@ async def test_every_broken_case_has_a_failing_task_and_a_true_step_that_exists(
     assert {len(case.faults) for case in cases} == {1, 2}
     for case in cases:
         assert not all(map(passed, await run_all(case.stage(sandbox), case.tasks))), str(case)
-        assert {fault.truth.step for fault in case.faults} <= case.workflow.steps.keys()
+        assert {fault.truth.step for fault in case.faults} <= {None, *case.workflow.steps}
+
+
+async def test_an_edit_that_is_called_harmless_changes_no_output(sandbox):
+    subject = Subject("tuning", "contract-notice")
+    tasks = await with_expected(subject.stage(sandbox), subject.tasks("seen", 12))
+    sites = Survey(subject, []).sites
+    edits = [edit for site in sites for edit in harmless_edits(site)]
+    assert len(edits) >= 3
+    for edit in edits:
+        stage = subject.stage(sandbox, workflows_of(edited(subject.files, [edit])))
+        assert all(map(passed, await run_all(stage, tasks))), edit
 
 
 async def ask(prompt, model=STRONG, **settings):

@@ -16,7 +16,7 @@ def edit(place, value):
 
 
 def version_with(place, value):
-    return workflows_of(edited(ALERTS.files, [edit(place, value)]))
+    return workflows_of(edited(ALERTS.files, edit(place, value).edits))
 
 
 async def case_of(fault, sandbox):

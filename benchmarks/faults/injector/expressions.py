@@ -6,6 +6,7 @@ a `switch`, a fault of the loop in `until`, and a defect of the code elsewhere.
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks.faults.injector.fault import Fault, Place, Site
 from benchmarks.faults.injector.slips import slips_in
@@ -33,19 +34,23 @@ _CAUSE_IN_A_PROMPT: dict[str, Cause] = {"slice": "context_overflow", "wrong_fiel
 
 
 def expression_faults(site: Site, survey: Survey) -> Iterator[Fault]:
+    lookalikes = partial(survey.lookalikes, reader=site)
+    for field, text, start, end in sources_in(site):
+        for slip in slips_in(text[start:end], survey.siblings, lookalikes):
+            if cause := _cause(site, field, slip.kind):
+                changed = text[:start] + slip.source + text[end:]
+                detail = " ".join(f"`{slip.before}` became `{slip.after}`".split())
+                yield site.fault(slip.kind, cause, field, changed, detail)
+
+
+def sources_in(site: Site) -> Iterator[tuple[Place, str, int, int]]:
+    """Each stretch of a step's texts that Python can parse."""
     for field, text in site.texts():
-        if (site.kind, field) == ("javascript", ("code",)):
-            continue
-        for start, end in _sources(field, text):
-            slips = slips_in(text[start:end], survey.siblings, lambda n: survey.lookalikes(n, site))
-            for slip in slips:
-                if cause := _cause(site, field, slip.kind):
-                    changed = text[:start] + slip.source + text[end:]
-                    detail = f"`{slip.before}` became `{slip.after}`"
-                    yield site.fault(slip.kind, cause, field, changed, detail)
+        if (site.kind, field) != ("javascript", ("code",)):
+            yield from ((field, text, start, end) for start, end in _spans(field, text))
 
 
-def _sources(field: Place, text: str) -> list[tuple[int, int]]:
+def _spans(field: Place, text: str) -> list[tuple[int, int]]:
     if field[0] == "template":
         return [match.span(match.lastindex or 0) for match in _JINJA.finditer(text)]
     if field[0] == "code" or (field[0] in ("cases", "until") and not MARKER.search(text)):

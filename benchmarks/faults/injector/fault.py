@@ -11,13 +11,15 @@ from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 
 Place: TypeAlias = tuple[str | int, ...]
+Edit: TypeAlias = tuple[Place, Json]
 
 REMOVED = object()
 NOT_THE_WORKFLOWS = frozenset({"service_unavailable", "quota", "access_denied", "bad_input"})
 
 
 class Truth(NamedTuple):
-    step: str
+    step: str | None
+    """None for a fault in the workflow's `outputs`."""
     cause: Cause
 
 
@@ -26,7 +28,7 @@ class Fault:
     kind: str
     truth: Truth
     description: str
-    edits: tuple[tuple[Place, Json], ...] = ()
+    edits: tuple[Edit, ...] = ()
     """Each place starts with a workflow's name."""
     upset: Upset | None = None
     spoiled_input: tuple[str, Json] | None = None
@@ -39,9 +41,9 @@ class Fault:
 
 @dataclass(frozen=True)
 class Site:
-    """A step of a healthy workflow."""
+    """A step of a healthy workflow, or its outputs."""
 
-    name: str
+    name: str | None
     step: Json
     place: Place
 
@@ -68,9 +70,9 @@ def _texts(value: Json, place: Place) -> Iterator[tuple[Place, str]]:
             yield from _texts(item, (*place, key))
 
 
-def edited(files: Files, faults: Iterable[Fault]) -> Files:
+def edited(files: Files, edits: Iterable[Edit]) -> Files:
     files = deepcopy(files)
-    for place, value in (edit for fault in faults for edit in fault.edits):
+    for place, value in edits:
         holder: Json = files
         for key in place[:-1]:
             holder = holder[key]

@@ -1,5 +1,8 @@
 """Other names for a field, such as a new version of an API or a forgetful author would use."""
 
+import re
+from random import Random
+
 _SYNONYMS = {
     "amount": "value",
     "balance": "funds",
@@ -25,6 +28,11 @@ def other_name(name: str) -> str:
     if name in _SYNONYMS:
         return _SYNONYMS[name]
     head, *rest = name.split("_")
-    if rest:
-        return head + "".join(word.title() for word in rest) if len(name) % 2 else head
-    return name.removesuffix("s") if name.endswith("s") else f"{name}_value"
+    options = [
+        head + "".join(word.title() for word in rest) if rest else name.title(),
+        "_".join([*rest, head]) if rest else f"{name}_value",
+        head if rest else f"current_{name}",
+        name[0] + re.sub("[aeiou]", "", name[1:]),
+        name.removesuffix("s"),
+    ]
+    return Random(name).choice([option for option in options if option != name])

@@ -53,7 +53,7 @@ def slips_in(source: str, siblings: Alternatives, lookalikes: Alternatives) -> I
             continue
         changes = [*_logic(node), *_arithmetic(node), *_guards(node), *_collections(node)]
         for kind, new in [*changes, *_reads(node, siblings, lookalikes)]:
-            yield Slip(kind, ast.unparse(node), ast.unparse(new), _spliced(source, node, new))
+            yield Slip(kind, ast.unparse(node), ast.unparse(new), spliced(source, node, new))
 
 
 def _with(node: ast.AST, **fields: Any) -> ast.AST:
@@ -176,7 +176,7 @@ def _is_default(node: ast.AST) -> bool:
     return False
 
 
-def _spliced(source: str, node: ast.expr | ast.stmt, new: ast.AST) -> str:
+def spliced(source: str, node: ast.expr | ast.stmt, new: ast.AST) -> str:
     """Only the node's own text changes, with brackets if the new one needs them."""
     lines = source.encode().splitlines(keepends=True)
     start = len(b"".join(lines[: node.lineno - 1])) + node.col_offset

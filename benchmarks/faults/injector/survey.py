@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from urllib.parse import urlsplit
 
 from benchmarks.faults.corpus import Log, Subject, steps_of
@@ -20,10 +21,12 @@ class Survey:
             for workflow, data in subject.files.items()
             for name, step, place in steps_of(data)
         ]
+        outputs = {"kind": "outputs", "outputs": subject.files[subject.name]["outputs"]}
+        self.outputs = Site(None, outputs, (subject.name,))
         self.inputs: list[dict[str, Json]] = []
-        self.values: dict[str, list[Json]] = defaultdict(list)
+        self.values: dict[str | None, list[Json]] = defaultdict(list)
         self.callers: dict[str, set[str]] = defaultdict(set)
-        self._siblings: dict[str, set[str]] = defaultdict(set)
+        self._siblings: dict[str, set[str]] = {}
         for state in map(RunState.of, logs):
             self.inputs.append(state.admitted.task.inputs)
             for execution in state.executions.values():
@@ -32,26 +35,27 @@ class Survey:
         for record in records([self.inputs, list(self.values.values())]):
             for key, value in record.items():
                 alike = {other for other, v in record.items() if shape(v) == shape(value)}
-                self._siblings[key] |= alike - {key}
+                self._siblings[key] = self._siblings.get(key, alike) & alike - {key}
 
     def siblings(self, key: str) -> list[str]:
-        """The keys that stand beside this one and hold the same type."""
-        return sorted(self._siblings[key])
+        """The keys that always stand beside this one and hold the same type."""
+        return sorted(self._siblings.get(key, ()))
 
     def lookalikes(self, name: str, reader: Site) -> list[str]:
         """The earlier steps that `reader` could read in place of `name` and get the same shape."""
-        earlier = self.sites[: self.sites.index(reader)]
+        earlier = takewhile(lambda site: site is not reader, self.sites)
         return [
             site.name
             for site in earlier
-            if site.name != name
+            if site.name
+            and site.name != name
             and site.kind != "switch"
-            and reader.place[: len(site.place) - 1] == site.place[:-1]
+            and reader.place[: len(site.place) - 2] == site.place[:-2]
             and reader.place[: len(site.place)] != site.place
             and self.shapes(site.name) & self.shapes(name)
         ]
 
-    def shapes(self, name: str) -> set[str]:
+    def shapes(self, name: str | None) -> set[str]:
         return {shape(value) for value in self.values[name]}
 
     def shapes_of_read(self, read: str) -> set[str]:
