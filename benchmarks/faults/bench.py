@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
@@ -92,6 +93,16 @@ def progress(doing: str, items: Sequence[T]) -> Iterator[T]:
             end = "\033[K\r" if on_terminal else "\n"
             print(f"{doing} {done}/{len(items)}", end=end, file=sys.stderr, flush=True)
         yield item
+
+
+@contextmanager
+def naming(case: Broken) -> Iterator[None]:
+    """A crash says which case to run again."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"in the case {case}")
+        raise
 
 
 def share(hits: Iterable[bool]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.faults.bench import SETTINGS, Bench, Setting, print_table, progress, share
+from benchmarks.faults.bench import SETTINGS, Bench, Setting, naming, print_table, progress, share
 from benchmarks.faults.cases import Broken
 from benchmarks.faults.corpus import Log, Subject, passed, run_all
 from benchmarks.faults.long_trace import time_long_trace
@@ -79,7 +79,8 @@ class _Incident:
     async def mark(
         self, setting: Setting, without: Collection[Source] = (), pool: Sequence[Precedent] = ()
     ) -> Mark:
-        diagnosis = await self.diagnosis(setting, without, pool)
+        with naming(self.case):
+            diagnosis = await self.diagnosis(setting, without, pool)
         return Mark(self.case, diagnosis.step, diagnosis.cause)
 
     def step_that_raised(self) -> Mark:

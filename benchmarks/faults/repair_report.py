@@ -5,7 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
-from benchmarks.faults.bench import SETTINGS, Bench, Setting, count_of, print_table, progress, share
+from benchmarks.faults.bench import (
+    SETTINGS,
+    Bench,
+    Setting,
+    count_of,
+    naming,
+    print_table,
+    progress,
+    share,
+)
 from benchmarks.faults.cases import Broken
 from benchmarks.faults.corpus import Subject
 from benchmarks.faults.examiner import UNSEEN_TASKS, Examiner
@@ -34,9 +43,10 @@ async def measure_repair(bench: Bench) -> None:
         repairs = []
         for case in progress(f"repairing ({name})", cases):
             pool = pools[case.subject] if pools else None
-            repairs.append(
-                await attempt_repair(case, setting, examiners[case.subject], bench, pool)
-            )
+            with naming(case):
+                repairs.append(
+                    await attempt_repair(case, setting, examiners[case.subject], bench, pool)
+                )
             if bench.show_misses and name in SETTINGS:
                 _print_miss(name, repairs[-1])
         return repairs
