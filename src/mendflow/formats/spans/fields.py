@@ -4,7 +4,7 @@ import base64
 import math
 import re
 from functools import partial
-from typing import Annotated, get_args
+from typing import Annotated, TypeVar, get_args
 
 from pydantic import BeforeValidator
 
@@ -15,6 +15,8 @@ from mendflow.model.spans import SpanKind, SpanStatus
 KINDS: tuple[SpanKind, ...] = ("internal", *get_args(SpanKind))
 STATUSES: tuple[SpanStatus, ...] = get_args(SpanStatus)
 
+Word = TypeVar("Word", bound=str)
+
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
 
 
@@ -23,7 +25,7 @@ def finite(number: float) -> Json:
     return number if math.isfinite(number) else str(number)
 
 
-def _hex_id(digits: int, written: Json) -> str:
+def hex_id(digits: int, written: Json) -> str:
     if type(written) is int and 0 <= written < 16**digits:
         return f"{written:0{digits}x}"
     if isinstance(written, str):
@@ -35,19 +37,27 @@ def _hex_id(digits: int, written: Json) -> str:
 
 
 def _parent_id(written: Json) -> str | None:
-    parent = _hex_id(16, written) if written else ""
+    parent = hex_id(16, written) if written else ""
     return parent if parent.strip("0") else None
 
 
-def _member(members: tuple[str, ...], written: Json) -> str:
+def _member(members: tuple[Word, ...], written: Json) -> Word:
     """`3`, `SPAN_KIND_CLIENT`, `SpanKind.CLIENT` and `client` are the same."""
     word = re.split(r"[._]", str(written))[-1].lower()
-    numbered = {str(number): member for number, member in enumerate(members)}
-    return word if word in members else numbered.get(word, members[0])
+    found = (member for number, member in enumerate(members) if word in (member, str(number)))
+    return next(found, members[0])
 
 
-TraceId = Annotated[str, BeforeValidator(partial(_hex_id, 32))]
-SpanId = Annotated[str, BeforeValidator(partial(_hex_id, 16))]
+def kind_of(written: Json) -> SpanKind:
+    return _member(KINDS, written)
+
+
+def status_of(written: Json) -> SpanStatus:
+    return _member(STATUSES, written)
+
+
+TraceId = Annotated[str, BeforeValidator(partial(hex_id, 32))]
+SpanId = Annotated[str, BeforeValidator(partial(hex_id, 16))]
 ParentId = Annotated[str | None, BeforeValidator(_parent_id)]
-Kind = Annotated[SpanKind, BeforeValidator(partial(_member, KINDS))]
-Status = Annotated[SpanStatus, BeforeValidator(partial(_member, STATUSES))]
+Kind = Annotated[SpanKind, BeforeValidator(kind_of)]
+Status = Annotated[SpanStatus, BeforeValidator(status_of)]

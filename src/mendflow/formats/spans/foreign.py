@@ -1,13 +1,19 @@
 """Reading JSON that other programs wrote, with errors that name the place."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
-from pydantic import model_validator as validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import from_json
 
 from mendflow.model.base import BadInputError, Json
 from mendflow.model.problems import KeyPath, dotted, type_of
@@ -23,7 +29,7 @@ class Foreign(BaseModel):
         defer_build=True, populate_by_name=True, coerce_numbers_to_str=True, allow_inf_nan=False
     )
 
-    @validator(mode="before")
+    @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Json) -> Json:
         if not isinstance(fields, dict):
@@ -33,17 +39,47 @@ class Foreign(BaseModel):
         return fields
 
 
-@contextmanager
-def reading(what: str, fix: str, place: KeyPath = ()) -> Iterator[None]:
-    """Turn a mismatch with a `Foreign` model into an error for a person."""
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
-        cause = "it is missing" if first["type"] == "missing" else first["msg"]
-        cause = cause.removeprefix("Value error, ").replace("Input should", "it should")
-        where = dotted((*place, *first["loc"]))[:200] or "its top"
-        raise BadInputError(f"not valid as {what}, at {where}: {cause}; {fix}") from None
+M = TypeVar("M", bound=BaseModel)
+
+
+class Part(NamedTuple):
+    """A value, and where it stands in its file."""
+
+    place: KeyPath
+    value: Json
+
+    def at(self, key: str | int) -> "Part":
+        return Part((*self.place, key), self.value[key])
+
+    def read(self, model: type[M], what: str) -> M:
+        try:
+            return model.model_validate(self.value)
+        except ValidationError as error:
+            first = error.errors(include_url=False, include_input=False)[0]
+            cause = "it is missing" if first["type"] == "missing" else first["msg"]
+            cause = cause.removeprefix("Value error, ").replace("Input should", "it should")
+            raise Part((*self.place, *first["loc"]), None).fault(what, cause) from None
+
+    def fault(self, what: str, cause: str) -> BadInputError:
+        where = dotted(self.place)[:200] or "the top"
+        return BadInputError(f"{where}: not valid as {what}: {cause}; export the trace again")
+
+
+def decoded(value: Json) -> Json:
+    """Many formats hold a mapping or a list as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return from_json(value)
+    return value
+
+
+def mapping(value: Json) -> dict[str, Json]:
+    """For a part that is read where it has the usual shape, and otherwise passed over."""
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else []
 
 
 def _in_range(seconds: float) -> float:
@@ -73,3 +109,4 @@ def _in_units(per_second: int) -> AfterValidator:
 Time = Annotated[float, BeforeValidator(_unix_seconds), AfterValidator(_in_range)]
 Nanoseconds = Annotated[float, _in_units(10**9)]
 Microseconds = Annotated[float, _in_units(10**6)]
+Embedded = Annotated[Json, BeforeValidator(decoded)]

@@ -2,6 +2,7 @@
 
 from pydantic_core import from_json
 
+from mendflow.formats.spans.foreign import Part
 from mendflow.formats.spans.otlp_json import spans_of_export
 from mendflow.model.base import BadInputError
 from mendflow.model.spans import Span
@@ -23,4 +24,4 @@ def read_otlp(body: bytes, content_type: str) -> list[Span]:
         export = from_json(body)
     except ValueError as error:
         raise BadInputError(f"the body is not JSON ({error}); send an OTLP export") from None
-    return spans_of_export(export)
+    return spans_of_export(Part((), export))

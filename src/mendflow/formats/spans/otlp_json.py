@@ -6,7 +6,7 @@ from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from mendflow.formats.spans.fields import Kind, ParentId, SpanId, Status, TraceId, finite
-from mendflow.formats.spans.foreign import Foreign, Nanoseconds, reading
+from mendflow.formats.spans.foreign import Foreign, Nanoseconds, Part
 from mendflow.model.base import Json
 from mendflow.model.spans import SERVICE_NAME, Span, SpanEvent
 
@@ -91,9 +91,8 @@ class _Export(_Message):
     resources: list[_ResourceSpans] = Field(default=[], validation_alias=AliasChoices(*EXPORT_KEYS))
 
 
-def spans_of_export(document: Json) -> list[Span]:
-    with reading("OTLP", "export the trace again"):
-        export = _Export.model_validate(document)
+def spans_of_export(part: Part) -> list[Span]:
+    export = part.read(_Export, "OTLP")
     return [
         _span(span, group.resource.attributes if group.resource else {})
         for group in export.resources
