@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterator
 
 from mendflow.diagnosis.conversation import CUT_OFF
-from mendflow.diagnosis.fields import dig, folded, scalars, words
-from mendflow.diagnosis.flow import Site
+from mendflow.diagnosis.fields import dig, folded, scalars
 from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, Finding, Inquiry
 from mendflow.diagnosis.profile import tools_called
 from mendflow.diagnosis.text import admits_ignorance, script
 from mendflow.model.base import Json
-from mendflow.model.diagnosis import Cause
+from mendflow.model.diagnosis import Cause, Source
 from mendflow.model.trace import TraceNode
-from mendflow.model.values import as_text, preview, same_json
+from mendflow.model.values import as_text, is_number, preview, same_json
 
 _PROMPT = ("prompt", "system", "messages")
 _QUOTED = re.compile(r"""'([^'\\]+)'|"([^"\\]+)\"""")
+
+_COMPARED = re.compile(r"""(?:(?<!\))\s[=!]==?\s*|\.count\()('[^'\\]+'|"[^"\\]+")""")
 
 Remark = tuple[Cause, float, str]
 
@@ -29,7 +30,7 @@ def findings(inquiry: Inquiry, key: str, share: float) -> Iterator[Finding]:
         *(_about_turns(inquiry, key, node) if node.kind == "agent" else ()),
     ]
     for cause, weight, text in remarks:
-        source = "workflow" if cause == "poor_prompt" else "flow"
+        source: Source = "workflow" if cause == "poor_prompt" else "flow"
         yield inquiry.finding(
             source, key, cause, weight * min(share / 0.8, 1), text, seen=node.output
         )
@@ -46,7 +47,12 @@ def _about_prompt(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
         return
     part = flow.parts[key]
     unread = [f"inputs.{name}" for name in flow.unread_inputs(part)]
-    unread += [f"steps.{flow.parts[one].node.id}" for one in flow.unread_steps if one != key]
+    idle = (flow.parts[one].node.id for one in flow.unread_steps)
+    unread += [f"steps.{one}" for one in idle if one not in part.followers]
+    temperature = dig(node.input, ("params", "temperature"))
+    if is_number(temperature) and temperature > 1:
+        text = f"{node.name} samples at a temperature of {temperature}, which makes answers stray."
+        yield "content_deviation", 0.72, text
     if not any(site.place[0] in _PROMPT for site in part.sites):
         more = f", and nothing reads {' or '.join(unread)}" if unread else ""
         yield "poor_prompt", STRONG, f"The prompt of {node.name} is the same in every run{more}."
@@ -56,17 +62,22 @@ def _about_prompt(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
 
 
 def compared_with(inquiry: Inquiry, key: str) -> list[str]:
-    """The texts that the readers of a step's value look for."""
-    flow, name = inquiry.flow, inquiry.name(key)
-    sites: list[Site] = (
-        [site for part in flow.parts.values() for site in part.sites] if flow else []
-    )
-    return [
-        found[1] or found[2]
-        for site in sites
-        if any(one.root == "steps" and one.keys[0] == name for one in site.expression.references)
-        for found in _QUOTED.finditer(site.expression.source)
+    """The texts that steps after this one compare values with, just as they are."""
+    flow = inquiry.flow
+    if flow is None:
+        return []
+    depth = inquiry.reach[key].depth if key in inquiry.reach else 0
+    later = [
+        flow.parts[one]
+        for one, reach in inquiry.reach.items()
+        if one in flow.parts and reach.depth < depth
     ]
+    sources = [site.expression.source for part in later for site in part.sites]
+    sources += [
+        str(part.settings["code"]) for part in later if part.kind in ("python", "javascript")
+    ]
+    found = (one for source in sources for one in _COMPARED.finditer(source))
+    return list(dict.fromkeys(text[1:-1] for one in found for text in one.groups() if text))
 
 
 def _wanted(inquiry: Inquiry, node: TraceNode) -> Iterator[tuple[Json, Json]]:
@@ -109,9 +120,9 @@ def _about_answer(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
     sought = compared_with(inquiry, key)
     if isinstance(node.output, str) and node.output not in sought:
         for label in sought:
-            if _holds(node.output, label) and _holds(prompt, label) and label in prompt:
+            if _holds(node.output, label) and label in prompt:
                 text = f"{node.name} answered {shown}, but its reader looks for {label!r}."
-                yield "response_format", 0.8, text
+                yield "response_format", 0.72, text
     if node.status == "failed" and inquiry.error.type == "check":
         yield _failed_check(inquiry, node, prompt)
 
@@ -129,7 +140,7 @@ def _failed_check(inquiry: Inquiry, node: TraceNode, prompt: str) -> Remark:
     is_choice = re.search(r"^output\S* (in|==)", check)
     if is_choice and any(_holds(node.output, label) for label in labels):
         return "response_format", 0.8, f"{said} only by its form."
-    if labels and not any(words(label) & words(prompt) for label in labels):
+    if labels and not any(_holds(prompt, label) for label in labels):
         return "poor_prompt", 0.65, f"{said}; its prompt does not ask for that."
     return "content_deviation", 0.65, f"{said}."
 
@@ -149,8 +160,8 @@ def _about_turns(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remark
         yield "action_planning", 0.8, text
     elif known and (odd := [use for use in called if use not in known.tools]):
         yield "action_planning", LIKELY, f"{node.name} called {odd[0]}, as no passing run did."
-    elif dig(node.input, ("tools",)) not in ([], None) and isinstance(node.input, dict):
+    elif not known and isinstance(node.input, dict):
         unused = [use for use in node.input.get("tools", ()) if use not in called]
         if unused:
             text = f"{node.name} answered without calling {' or '.join(unused)}."
-            yield "action_planning", 0.64 if not called else 0.56, text
+            yield "action_planning", 0.38 if called else 0.68, text

@@ -1,10 +1,12 @@
 """What changed since the last version that worked."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mendflow.diagnosis.fields import Keys, dig
-from mendflow.diagnosis.flow import CODE, MODELS, Flow, Part
-from mendflow.diagnosis.inquiry import WEAK, Finding, Inquiry
+from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part
+from mendflow.diagnosis.inquiry import STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.shapes import shortened
 from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
@@ -15,20 +17,32 @@ _BY_FIELD: dict[str, Cause] = {
     "after": "bad_dependency",
     "workflow": "bad_dependency",
     "schema": "response_format",
+    "params": "content_deviation",
     "model": "knowledge_limit",
     "tools": "action_planning",
     "max_turns": "loop_or_deadlock",
     "on_error": "missing_input_check",
     "on_item_error": "missing_input_check",
 }
-# A change weighs much in saying where, and little in saying why.
-WHERE = 0.9
-_WHY = 0.6
+# A change settles where the fault is. Why it is one, other findings often say better.
+_WHY = 0.68
 
 
 def findings(inquiry: Inquiry, flow: Flow, previous: Workflow) -> Iterator[Finding]:
     before = Flow(previous, flow.called)
     removed = before.parts.keys() - flow.parts.keys()
+    changed = {
+        key
+        for key, part in flow.parts.items()
+        if key not in before.parts or before.parts[key].settings != part.settings
+    }
+    # No edit explains why a service that is called just as before answers in another shape.
+    locates = not any(
+        breach.departure in ("moved", "type")
+        and inquiry.kind(breach.key) in SERVICES
+        and changed.isdisjoint(flow.behind([breach.key]))
+        for breach in inquiry.breaches
+    )
     for key, part in flow.parts.items():
         old = before.parts.get(key)
         if old is None:
@@ -44,10 +58,14 @@ def findings(inquiry: Inquiry, flow: Flow, previous: Workflow) -> Iterator[Findi
             text = f"The {field} of {inquiry.label(key)} was {_excerpt(was, now)} in the last "
             text += f"good version, and is {_excerpt(now, was)} now."
             cause, weight = _cause(inquiry, old, part, place), _WHY
+            if place == ("model",):
+                weight = STRONG
             if lost:
                 text += f" The step {lost[0]} was removed."
                 cause, weight = "bad_decomposition", 0.96
-            yield inquiry.finding("diff", key, cause, weight, text, place, seen=now, passing=[was])
+            shown = {"seen": now, "passing": [shortened(was)]}
+            finding = inquiry.finding("diff", key, cause, weight, text, place, **shown)
+            yield replace(finding, locates=locates)
 
 
 def _differences(old: Json, new: Json, place: Keys) -> Iterator[tuple[Keys, Json, Json]]:

@@ -69,7 +69,9 @@ def _circling(calls: list[TraceNode]) -> Iterator[Remark]:
     alike: dict[str, list[TraceNode]] = {}
     for call in calls:
         if _arguments(call) is not None:
-            alike.setdefault(json.dumps([call.name, _arguments(call)], sort_keys=True), []).append(call)
+            alike.setdefault(json.dumps([call.name, _arguments(call)], sort_keys=True), []).append(
+                call
+            )
     for same in alike.values():
         last, error = same[-1], _error_of(same[-1])
         times = sum(one.output == last.output for one in same)

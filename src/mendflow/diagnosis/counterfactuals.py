@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, median
 
-from mendflow.diagnosis.fields import dig
-from mendflow.diagnosis.flow import INPUTS, MODELS, SERVICES, Flow, Part, Site
-from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewritten
+from mendflow.diagnosis.fields import dig, spell
+from mendflow.diagnosis.flow import MODELS, SERVICES, Flow, Part, Site
+from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewriting, rewritten
 from mendflow.diagnosis.inquiry import STRONG, Finding, Inquiry
 from mendflow.diagnosis.mutations import numbers_in, written
-from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.recorded import Recorded, read
 from mendflow.diagnosis.replay import NO_ERROR, Edit, Ending, Replay, edited
 from mendflow.diagnosis.suspicion import Suspicion, usual_cause
+from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Source
-from mendflow.model.expressions import ExpressionError
+from mendflow.model.expressions import ExpressionError, compile_expression
 from mendflow.model.values import is_number, same_json
 
 # Work is counted in steps evaluated, not in time, so that a diagnosis is the same on any machine.
@@ -23,6 +24,8 @@ _COMPILING = 6
 _GUESSING = 60
 _UNKNOWN = 0.55
 _CONFIRMING = 6
+# Values of one field differ by less than this, unless its unit has changed.
+_SCALE = 12
 
 
 @dataclass(frozen=True)
@@ -174,13 +177,14 @@ class Counterfactuals:
     def _constant(self, part: Part, site: Site, source: str) -> Hypothesis:
         # Some constant fits any one run.
         likelihood = 0.75 if len(self.failing) > 1 else 0.4
-        text = f"`{source[:200]}` in place of `{site.expression.source[:200]}`"
-        cause = usual_cause(self._inquiry, part.key, site)
-        return Hypothesis(rewritten(part, site, source), cause, likelihood, text)
+        return rewriting(part, site, source, usual_cause(self._inquiry, part.key, site), likelihood)
 
     def conclusions(self, verdict: Verdict, source: Source) -> Iterator[Finding]:
         inquiry, hypothesis = self._inquiry, verdict.hypothesis
         edit, weight = hypothesis.edit, self.promise(hypothesis) * verdict.fit
+        if hypothesis.is_apparent and verdict.failing[0].open:
+            text = f"By their names, {inquiry.label(edit.key)} should have {hypothesis.text}."
+            yield inquiry.finding("workflow", edit.key, hypothesis.cause, 0.55, text, edit.place)
         if weight < 0.15:
             return
         mended = sum(one.mended == 1 and not one.harmed for one in verdict.failing)
@@ -188,8 +192,8 @@ class Counterfactuals:
         if not mended:
             does = "would change how the failing runs end"
         text = f"In {inquiry.label(edit.key)}, {hypothesis.text} {does}"
-        producer = self._producer(hypothesis)
-        if verdict.safety < 0.5 and producer:
+        producer = self._producer(hypothesis) if verdict.safety < 0.5 else None
+        if producer and inquiry.kind(producer) in SERVICES | MODELS:
             # The reader suits the passing runs, so it is the value that comes in another form.
             text = (
                 f"{text}, but break passing ones: {inquiry.label(producer)} has changed its form."
@@ -205,18 +209,28 @@ class Counterfactuals:
         yield inquiry.finding(source, edit.key, hypothesis.cause, weight, f"{text}.", place)
 
     def _producer(self, hypothesis: Hypothesis) -> str | None:
-        reference = hypothesis.adapts
-        if reference is None or hypothesis.cause != "interface_mismatch":
+        """The step whose value an edit converts, if it is unlike those in the passing runs."""
+        if hypothesis.adapts is None or hypothesis.cause != "interface_mismatch":
             return None
-        part = self._flow.parts[hypothesis.edit.key]
-        if reference.root == "steps":
-            key = self._flow.named(part.key, str(reference.keys[0]))
-        elif reference.root == "item":
-            behind = self._flow.behind(part.sites)
-            key = next((k for k in behind if self._inquiry.kind(k) in SERVICES), INPUTS)
-        else:
+        site, reference = hypothesis.adapts
+        failing, passing = (
+            [read(names, reference)[1] for run in runs for names in run.scopes(site)]
+            for runs in (self.failing, self.passing)
+        )
+        if not _are_unlike(failing, passing):
             return None
-        return key if self._inquiry.kind(key) in SERVICES | MODELS else None
+        source = compile_expression(spell(reference.root, reference.keys))
+        return self._flow.origin(Site(site.key, site.place, source))
+
+
+def _are_unlike(failing: list[Json], passing: list[Json]) -> bool:
+    sizes = [
+        [abs(one) for one in values if is_number(one) and one] for values in (failing, passing)
+    ]
+    if all(sizes):
+        return not 1 / _SCALE < median(sizes[0]) / median(sizes[1]) < _SCALE
+    texts = [{one for one in values if isinstance(one, str)} for values in (failing, passing)]
+    return bool(texts[0]) and texts[0].isdisjoint(texts[1])
 
 
 def best_for_each_run(verdicts: list[Verdict]) -> Verdict:

@@ -6,19 +6,29 @@ from collections.abc import Iterator
 from mendflow.diagnosis import misfits
 from mendflow.diagnosis.fields import dig, scalars, spell
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, SERVICES
-from mendflow.diagnosis.inquiry import CERTAIN, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.inquiry import (
+    CERTAIN,
+    LIKELY,
+    PLAUSIBLE,
+    REPEATED,
+    STRONG,
+    WEAK,
+    Finding,
+    Inquiry,
+)
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.text import garbled
 from mendflow.diagnosis.wording import cause_in, misfit_in, status_of
 from mendflow.model.diagnosis import Cause
-from mendflow.model.trace import Trace, TraceNode
+from mendflow.model.failures import Failure
+from mendflow.model.trace import TraceNode
 from mendflow.model.values import as_text, preview, same_json
 
 OUTAGES: tuple[Cause, ...] = ("network_fluctuation", "service_unavailable")
 
 # With these the error is the whole story. Any other may be the symptom of an earlier fault.
 _FINAL: tuple[Cause, ...] = (*OUTAGES, "access_denied", "quota", "output_limit", "context_overflow")
-_REPEATED = 3
+_DEFECT = r"\b(Name|Syntax|Reference|Indentation|UnboundLocal|Import)Error\b|is not defined"
 
 
 def findings(inquiry: Inquiry) -> Iterator[Finding]:
@@ -55,9 +65,6 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
         yield _stated(inquiry, "unknown", PLAUSIBLE)
 
 
-_DEFECT = r"\b(Name|Syntax|Reference|Indentation|UnboundLocal|Import)Error\b|is not defined"
-
-
 def _stated(inquiry: Inquiry, cause: Cause, weight: float, remark: str = "") -> Finding:
     key, error = inquiry.failed_key, inquiry.error
     said = " ".join(error.message[:300].split()).rstrip(".")
@@ -76,9 +83,9 @@ def _over_budget(inquiry: Inquiry) -> Finding:
     unfinished = [
         node for node in inquiry.trace.nodes if node.status not in ("succeeded", "skipped")
     ]
-    for node in unfinished:
+    for node in (one for one in unfinished if one.kind in ("loop", "agent")):
         rounds = {one.path.rpartition(".")[0] for one in run.at.values() if one.parent == node.path}
-        if node.kind in ("loop", "agent") and len(rounds) >= _REPEATED:
+        if len(rounds) >= REPEATED:
             text = f"{node.name} was still going after {len(rounds)} rounds, when {message}."
             return inquiry.finding("error", run.key(node), "loop_or_deadlock", STRONG, text)
     if "budget.seconds" in message and unfinished:
@@ -93,28 +100,23 @@ def _over_budget(inquiry: Inquiry) -> Finding:
 
 def _outage(inquiry: Inquiry, node: TraceNode, stated: Cause) -> Finding:
     """A fault is a passing one if the step has worked since."""
-    key, trace = inquiry.run.key(node), inquiry.trace
-    failed = [trace, *(run.trace for run in inquiry.failing)]
-    began = min(one.started_at or 0 for one in failed)
-    since = [one for one in inquiry.others if (one.started_at or 0) >= began and _ran(one, key)]
-    if since:
-        remark = f"It worked in {len(since)} other runs of the same time."
-        return _stated(inquiry, "network_fluctuation", CERTAIN, remark)
     error = inquiry.error
-    is_impatient = error.type in ("timeout", "outcome_unknown") or status_of(error) == 429
-    if is_impatient or error.type == "rate_limit":
+    if inquiry.worked_since:
+        remark = f"It has worked in {inquiry.worked_since} other runs since it first failed."
+        return _stated(inquiry, "network_fluctuation", CERTAIN, remark)
+    if is_impatience(error):
         return _stated(inquiry, stated, CERTAIN)
-    if len(failed) >= _REPEATED or node.attempts >= _REPEATED:
-        remark = f"It has failed in {len(failed)} runs and has not worked since."
-        remark = remark if len(failed) > 1 else f"All {node.attempts} attempts failed."
+    if inquiry.has_stopped_working or node.attempts >= REPEATED:
+        remark = "It has failed in several runs, and has not worked since."
+        remark = remark if inquiry.failing else f"All {node.attempts} attempts failed."
         return _stated(inquiry, "service_unavailable", CERTAIN, remark)
     is_refused = re.search(r"refused|cannot connect|could not connect", error.message, re.I)
     return _stated(inquiry, "service_unavailable" if is_refused else stated, CERTAIN)
 
 
-def _ran(trace: Trace, key: str) -> bool:
-    nodes = Recorded(trace).ran(key)
-    return bool(nodes) and all(node.status == "succeeded" for node in nodes)
+def is_impatience(error: Failure) -> bool:
+    """The service is there, but needs more time or fewer requests."""
+    return error.type in ("timeout", "outcome_unknown", "rate_limit") or status_of(error) == 429
 
 
 def _what_grew(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
@@ -151,15 +153,16 @@ def _refused(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
         and (keys == ("url",) or str(keys[-1]) in said)
     ]
     accepted = [one for run in inquiry.passing for one in run.ran(key) if one.status == "succeeded"]
+    given = _refused_input(inquiry, node) if _works_for_others(inquiry, key) else None
     if any(garbled(value) for _, value in arguments if isinstance(value, str)):
         yield _stated(inquiry, "encoding", LIKELY, "The request holds garbled characters.")
-    elif holes:
+    elif holes and (inquiry.trace.expected or not given):
         remark = f"Its {'.'.join(map(str, holes[0]))} was made from an empty value."
         yield _stated(inquiry, "missing_input_check", LIKELY, remark)
     elif any(same_json(one.input, node.input) for one in accepted):
         remark = "The same request was accepted in a passing run."
         yield _stated(inquiry, "interface_mismatch", LIKELY, remark)
-    elif (given := _refused_input(inquiry, node)) and _works_for_others(inquiry, key):
+    elif given:
         value = preview(inquiry.trace.inputs[given])
         remark = f"The task gave {value} as {given}; the step works for other tasks."
         yield _stated(inquiry, "bad_input", LIKELY, remark)
@@ -168,8 +171,10 @@ def _refused(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
 
 
 def _works_for_others(inquiry: Inquiry, key: str) -> bool:
-    known = inquiry.profile.steps.get(key)
-    return known is not None or any(_ran(one, key) for one in inquiry.others)
+    has_worked = key in inquiry.profile.steps or any(
+        Recorded(one).got_through(key) for one in inquiry.others
+    )
+    return has_worked and not inquiry.has_stopped_working
 
 
 def _refused_input(inquiry: Inquiry, node: TraceNode) -> str | None:
@@ -177,10 +182,16 @@ def _refused_input(inquiry: Inquiry, node: TraceNode) -> str | None:
     if inquiry.error.type in ("tool_arguments", "unknown_tool", "unknown_collection"):
         return None
     sent, said = as_text(node.input), inquiry.error.message
+    read = inquiry.reach[INPUTS].fields if INPUTS in inquiry.reach else set()
+    if len(read) == 1 and inquiry.reach.keys() == {INPUTS, inquiry.failed_key}:
+        return next(
+            (str(keys[0]) for keys in read if keys[:1] and keys[0] in inquiry.trace.inputs), None
+        )
     for name, value in inquiry.trace.inputs.items():
         for keys, part in scalars(value):
             text = as_text(part)
-            is_named = re.search(rf"(?<!\w){re.escape(text[:200])}(?!\w)", said)
-            if text and text in sent and (is_named or str([name, *keys][-1]) in said):
+            is_named = text and re.search(rf"(?<!\w){re.escape(text[:200])}(?!\w)", said)
+            is_sent = text in sent if text else any(one[:1] == (name,) for one in read)
+            if is_sent and (is_named or not text or str([name, *keys][-1]) in said):
                 return name
     return None

@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias
 
@@ -79,9 +80,10 @@ def _is_plain(key: str | int) -> bool:
     return is_name and not keyword.iskeyword(str(key)) and not str(key).startswith("__")
 
 
-def words(name: object) -> set[str]:
+@lru_cache(maxsize=4096)
+def words(name: str) -> frozenset[str]:
     """`orderIds` and `order_id` have the same words."""
-    return {word.lower().removesuffix("s") for word in _WORD.findall(str(name))}
+    return frozenset(word.lower().removesuffix("s") for word in _WORD.findall(name))
 
 
 def folded(text: str) -> str:

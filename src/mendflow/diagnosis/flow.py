@@ -79,6 +79,16 @@ class Part:
             sites += [Site(self.key, ("cases", case), condition) for case, condition in cases]
         return sites + [Site(self.key, ("until",), one) for one in node.conditions.get("until", ())]
 
+    @cached_property
+    def followers(self) -> set[str]:
+        """Its own id, and those of the steps of its block that wait for it."""
+        nodes, ids = [self.node], {self.node.id}
+        for node in nodes:
+            new = [one for one in node.followers if one.id not in ids]
+            ids.update(one.id for one in new)
+            nodes += new
+        return ids
+
     def around(self, kind: str) -> "Part | None":
         """The nearest step of a kind that holds this one."""
         part = self.parent
@@ -171,6 +181,13 @@ class Flow:
             and (part.kind not in ("tool", "agent", "map", "call") or not part.node.edges)
         ]
 
+    def origin(self, site: Site) -> str | None:
+        """The nearest source of an expression's value that is more than an expression."""
+        sources = (key for key, one in self.behind([site]).items() if one.fields and not one.steers)
+        return next(
+            (k for k in sources if k == INPUTS or self.parts[k].kind not in EXPRESSIONS), None
+        )
+
     def behind(self, sites: Iterable[Site | str], skipped: Iterable[str] = ()) -> dict[str, Reach]:
         """Every step whose value or absence can have changed these expressions or steps."""
         return _Slice(self, set(skipped)).of(sites)
@@ -229,8 +246,10 @@ class _Slice:
         if part is None:
             return
         if key in self._skipped:
-            named = (self._flow.named(key, name) for name in sorted(part.node.mentions))
-            yield from ((one, ()) for one in named if one in self._skipped)
+            for site in () if part.node.edges else part.sites:
+                read = (one.keys[0] for one in site.expression.references if one.root == "steps")
+                if any(self._flow.named(key, str(name)) in self._skipped for name in read):
+                    yield site, ()
         elif "reshape" in part.node.templates:
             yield from ((site, ()) for site in part.sites)
         elif part.is_outputs:

@@ -3,17 +3,25 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import combinations, islice
 
 from mendflow.diagnosis.answers import compared_with
 from mendflow.diagnosis.fields import (
-    ABSENT, Keys, dig, overlap, scalars, spell, type_of, walk, words,
+    ABSENT,
+    Keys,
+    dig,
+    overlap,
+    scalars,
+    spell,
+    type_of,
+    walk,
 )  # fmt: skip
 from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part, Site
 from mendflow.diagnosis.inquiry import Inquiry
 from mendflow.diagnosis.mutations import UNITS, Change, mutations
 from mendflow.diagnosis.recorded import Names, read
 from mendflow.diagnosis.replay import Edit
+from mendflow.diagnosis.scope import InScope
 from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
@@ -21,8 +29,8 @@ from mendflow.model.expressions import Reference
 from mendflow.model.steps import SwitchStep
 from mendflow.model.values import is_number, preview
 
-_STAND_INS = 8
-_FIELDS = 150
+_SWAPPED_FIELDS = 6
+_CODE_EDITS = 400
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,9 @@ class Hypothesis:
     """Completes "With …"."""
     is_telling: bool = False
     """It counts for something even if it only sends the failed runs where no record leads."""
-    adapts: Reference | None = None
+    is_apparent: bool = False
+    """Names alone speak for it."""
+    adapts: tuple[Site, Reference] | None = None
     """The value that it converts, which may be the one that changed."""
 
 
@@ -44,27 +54,33 @@ def rewritten(part: Part, site: Site, source: str) -> Edit:
     return Edit(site.key, site.place, text[:start] + source + text[start + len(old) :])
 
 
+def rewriting(
+    part: Part, site: Site, source: str, cause: Cause, likelihood: float, **flags: Json
+) -> Hypothesis:
+    text = f"`{source[:200]}` in place of `{site.expression.source[:200]}`"
+    return Hypothesis(rewritten(part, site, source), cause, likelihood, text, **flags)
+
+
 class Hypotheses:
     def __init__(self, inquiry: Inquiry, flow: Flow) -> None:
         self._inquiry, self._flow = inquiry, flow
-        self._fields: dict[tuple[str, ...], list[tuple[Reference, Json]]] = {}
+        self._in_scope = InScope(flow)
 
     def about(self, key: str) -> Iterator[Hypothesis]:
         part, reach = self._flow.parts[key], self._inquiry.reach[key]
         yield from self._edges(part)
-        if key in self._inquiry.run.skipped:
-            return
         for site in reach.sites:
             if site.place[0] != "checks" and isinstance(dig(part.settings, site.place), str):
                 yield from self._expression(part, site)
-        yield from self._settings(part)
-        yield from self._other_values(part)
+        if key not in self._inquiry.run.skipped and not part.is_outputs:
+            yield from self._settings(part)
+            yield from self._swaps(part)
+            yield from self._other_values(part)
         if part.kind in CODE:
-            yield from self._code(part)
+            yield from islice(self._code(part), _CODE_EDITS)
 
     def _expression(self, part: Part, site: Site) -> Iterator[Hypothesis]:
         inquiry, source = self._inquiry, site.expression.source
-        names = next(inquiry.run.scopes(site))
         references = [one for one in site.expression.references if one.root != "secrets"]
         values = [
             read(seen, reference)[1]
@@ -74,36 +90,53 @@ class Hypotheses:
         ]
         usual = usual_cause(inquiry, part.key, site)
         steers = usual in ("faulty_condition", "loop_or_deadlock")
-
-        def hypothesis(new: str, cause: Cause, likelihood: float, **more: Json) -> Hypothesis:
-            text = f"`{new[:200]}` in place of `{source[:200]}`"
-            return Hypothesis(rewritten(part, site, new), cause, likelihood, text, **more)
-
         written = {str(key) for reference in references for key in reference.keys}
-        siblings = {
-            k: v for k, v in _siblings(values[: len(references)]).items() if k not in written
-        }
+        siblings = _siblings(values[: len(references)])
+        siblings = {key: others for key, others in siblings.items() if key not in written}
         for new, change, likelihood in mutations(source, values, siblings):
-            yield hypothesis(new, _named(change, usual), likelihood, is_telling=steers)
+            cause = _named(change, usual)
+            yield rewriting(part, site, new, cause, likelihood, is_telling=steers)
         if site.place[0] in ("cases", "until"):
-            yield hypothesis(f"not ({source})", usual, 0.7, is_telling=True)
-        for reference in references:
-            old = re.compile(rf"(?<![\w.]){re.escape(spell(reference.root, reference.keys))}(?!\w)")
-            keys, value = read(names, reference)
-            if not old.search(source):
-                continue
-            is_there = keys == reference.keys and value is not ABSENT
-            for other, cause, likelihood in self._stand_ins(part, site, names, reference, usual):
-                new = old.sub(spell(other.root, other.keys).replace("\\", r"\\"), source)
-                yield hypothesis(new, cause, likelihood, is_telling=likelihood >= 0.95)
-            for form, cause, likelihood in _conversions(value) if is_there else ():
-                new = old.sub(form.replace("{}", r"\g<0>"), source)
-                likelihood *= 1 if self._is_from_outside(site, reference) else 0.7
-                yield hypothesis(new, cause, likelihood, adapts=reference)
-        if site.place[0] == "next" and len(site.place) == 2:
-            kept = spell("state", site.place[1:])
-            if kept not in source:
-                yield hypothesis(f"{kept} + ({source})", "context_conflict", 0.9)
+            yield rewriting(part, site, f"not ({source})", usual, 0.7, is_telling=True)
+        for names in inquiry.run.scopes(site, 1):
+            for reference in references:
+                yield from self._reading(part, site, names, reference, usual)
+        if site.place[0] == "next" and (kept := spell("state", site.place[1:])) not in source:
+            yield rewriting(part, site, f"{kept} + ({source})", "context_conflict", 0.9)
+
+    def _reading(
+        self, part: Part, site: Site, names: Names, reference: Reference, usual: Cause
+    ) -> Iterator[Hypothesis]:
+        """What if another value was meant, or this one in another form or with one more term?"""
+        source, text = site.expression.source, spell(reference.root, reference.keys)
+        found = list(re.finditer(rf"(?<![\w.]){re.escape(text)}(?!\w)", source))
+        keys, value = read(names, reference)
+        is_there = keys == reference.keys and value is not ABSENT
+
+        def each_replaced(new: str) -> Iterator[str]:
+            if found:
+                yield found[0].re.sub(lambda _: new, source)
+            for one in found if len(found) > 1 else ():
+                yield source[: one.start()] + new + source[one.end() :]
+
+        for other, likelihood, is_elsewhere, is_namesake in self._in_scope.stand_ins(
+            site, names, reference
+        ):
+            cause = (
+                "bad_dependency" if is_elsewhere else usual if is_there else "interface_mismatch"
+            )
+            for new in each_replaced(spell(other.root, other.keys)):
+                flags = {"is_telling": is_namesake, "is_apparent": is_namesake}
+                yield rewriting(part, site, new, cause, likelihood, **flags)
+        discount = 1 if self._is_from_outside(site, reference) else 0.7
+        for form, cause, likelihood in _conversions(value) if is_there or value is ABSENT else ():
+            for new in islice(each_replaced(form.replace("{}", text)), 1):
+                likelihood *= discount if cause == "interface_mismatch" else 1
+                yield rewriting(part, site, new, cause, likelihood, adapts=(site, reference))
+        for term in self._in_scope.unread_numbers(site, names) if is_number(value) else ():
+            for sign in "+-*":
+                for new in each_replaced(f"({text} {sign} {spell(term.root, term.keys)})"):
+                    yield rewriting(part, site, new, usual, 0.6 * discount + 0.1)
 
     def _is_from_outside(self, site: Site, reference: Reference) -> bool:
         if reference.root != "steps":
@@ -111,89 +144,50 @@ class Hypotheses:
         source = self._flow.named(site.key, str(reference.keys[0]))
         return self._inquiry.kind(source) in SERVICES | MODELS | {"call"}
 
-    def _in_scope(self, part: Part, site: Site, names: Names) -> Iterator[tuple[Reference, Json]]:
-        roots = [Reference(root, ()) for root in ("inputs", "item", "state") if root in names]
-        later, holder = _followers(part), part if site.is_inner else part.parent
-        while True:
-            siblings = self._flow.inside[holder.key if holder else ""]
-            ids = [one.node.id for one in siblings if not one.is_outputs]
-            roots += [Reference("steps", (one,)) for one in ids if one not in later]
-            if holder is None or holder.kind == "call":
-                break
-            later, holder = later | _followers(holder), holder.parent
-        for root in roots:
-            cached = (part.parent.key if part.parent else "", root.root, *map(str, root.keys))
-            if cached not in self._fields or site.is_inner:
-                value = read(names, root)[1]
-                found = list(walk(value, 2))[:_FIELDS] if value is not ABSENT else []
-                self._fields[cached] = [(Reference(root.root, root.keys + k), v) for k, v in found]
-            yield from self._fields[cached]
-
-    def _stand_ins(
-        self, part: Part, site: Site, names: Names, reference: Reference, usual: Cause
-    ) -> list[tuple[Reference, Cause, float]]:
-        """Other values that could have been meant."""
-        keys, value = read(names, reference)
-        is_there = keys == reference.keys and value is not ABSENT
-        own, purpose = _last_name(reference), words(_last_name(Reference(part.node.id, site.place)))
-        if site.place[-1] in ("value", "url", "output", "over"):
-            purpose = words(part.node.id)
-        found: list[tuple[Reference, Cause, float]] = []
-        for other, candidate in self._in_scope(part, site, names):
-            if other == reference or (is_there and type_of(candidate) != type_of(value)):
-                continue
-            name, is_elsewhere = _last_name(other), _owner(other) != _owner(reference)
-            if is_elsewhere:
-                is_alike = other.keys[1:] == reference.keys[1:] or name == own
-                likelihood = 0.75 if is_alike else 0.45
-            else:
-                is_beside = other.keys[:-1] == reference.keys[: len(other.keys) - 1]
-                likelihood = 0.8 if name == own or is_beside else 0.5
-            if self._is_unread(site, other) and (is_elsewhere or not is_there):
-                likelihood += 0.2
-            if len(purpose & words(name)) > len(purpose & words(own)):
-                likelihood += 0.17
-            cause = (
-                "bad_dependency" if is_elsewhere else usual if is_there else "interface_mismatch"
-            )
-            found.append((other, cause, min(likelihood, 1)))
-        return sorted(found, key=lambda one: -one[2])[:_STAND_INS]
-
-    @cached_property
-    def _unread_steps(self) -> set[str]:
-        return set(self._flow.unread_steps)
-
-    def _is_unread(self, site: Site, reference: Reference) -> bool:
-        if reference.root == "inputs":
-            return bool(reference.keys) and reference.keys[0] in self._flow.unread_inputs(
-                self._flow.parts[site.key]
-            )
-        name = str(reference.keys[0]) if reference.root == "steps" else ""
-        return self._flow.named(site.key, name) in self._unread_steps
-
     def _edges(self, part: Part) -> Iterator[Hypothesis]:
-        after = part.settings.get("after") if not part.is_outputs else None
-        if after is None:
+        if part.is_outputs:
             return
+        after = part.settings.get("after")
         edges = [".".join(filter(None, edge)) for edge in part.node.edges]
         is_any = isinstance(after, dict)
         options: list[tuple[Json, float]] = []
         if len(edges) > 1:
-            options.append((edges if is_any else {"any": edges}, 0.9))
-        for number, edge in enumerate(part.node.edges):
-            source = self._flow.parts[self._flow.named(part.key, edge.step)].node
+            options.append((edges if is_any else {"any": edges}, 0.85))
+        for sibling in self._flow.inside[part.parent.key if part.parent else ""]:
+            source = sibling.node
             cases = [*source.step.cases, "else"] if isinstance(source.step, SwitchStep) else []
             cases += ["approved", "rejected"] if source.step.kind == "approval" else []
-            followed = {one.case for node in source.followers for one in node.edges}
-            for case in cases:
-                others = [*edges[:number], f"{edge.step}.{case}", *edges[number + 1 :]]
-                if case != edge.case:
-                    likelihood = 0.8 if case in followed or case == "else" else 0.95
-                    options.append(({"any": others} if is_any else others, likelihood))
+            followed = {
+                e.case for one in source.followers for e in one.edges if e.step == source.id
+            }
+            others = [one for one in edges if one.partition(".")[0] != source.id]
+            for case in cases if source.id not in part.followers else ():
+                new = [*others, f"{source.id}.{case}"]
+                # A case that no step follows was most likely meant for one.
+                likelihood = 0.7 if case in followed or case == "else" else 0.9
+                if set(new) != set(edges):
+                    options.append(({"any": new} if is_any else new, likelihood))
         for option, likelihood in options:
-            text = f"`after: {preview(option)}` in place of `{preview(after)}`"
+            text = f"`after: {preview(option)}`" + (
+                f" in place of `{preview(after)}`" if after else ""
+            )
             edit = Edit(part.key, ("after",), option)
-            yield Hypothesis(edit, "bad_dependency", likelihood, text, is_telling=True)
+            yield Hypothesis(edit, "bad_dependency", likelihood, text, is_telling=bool(after))
+
+    def _swaps(self, part: Part) -> Iterator[Hypothesis]:
+        cause: Cause = "tool_invocation" if part.kind in SERVICES else "interface_mismatch"
+        for name in ("with", "json", "query", "form", "cases"):
+            given: Json = part.settings.get(name)
+            fields = list(given)[:_SWAPPED_FIELDS] if isinstance(given, dict) else []
+            for one, other in combinations(fields, 2):
+                text = f"{one} and {other} swapped in `{name}`"
+                if name == "cases":
+                    order = [{one: other, other: one}.get(case, case) for case in given]
+                    edit = Edit(part.key, (name,), {case: given[case] for case in order})
+                    yield Hypothesis(edit, "faulty_condition", 0.85, text, is_telling=True)
+                else:
+                    edit = Edit(part.key, (name,), given | {one: given[other], other: given[one]})
+                    yield Hypothesis(edit, cause, 0.85, text)
 
     def _settings(self, part: Part) -> Iterator[Hypothesis]:
         """Other values for the numbers and flags that are written outside any expression."""
@@ -271,7 +265,10 @@ def _conversions(value: Json) -> Iterator[tuple[str, Cause, float]]:
         for method in ("lower", "upper", "strip"):
             if getattr(value, method)() != value:
                 yield f"{{}}.{method}()", "interface_mismatch", 0.7
-    elif value is None or value is ABSENT:
+    elif value is ABSENT:
+        for default in ("0", "''", "None", "[]"):
+            yield f"first({{}}, {default})", "missing_input_check", 0.72
+    elif value is None:
         yield "({} or 0)", "missing_input_check", 0.7
         yield "({} or '')", "missing_input_check", 0.7
 
@@ -285,20 +282,3 @@ def _siblings(values: list[Json]) -> dict[str, list[str]]:
                 alike = [k for k, v in mapping.items() if k != key and type_of(v) == type_of(value)]
                 found.setdefault(key, alike[:4])
     return found
-
-
-def _last_name(reference: Reference) -> str:
-    return next((key for key in reversed(reference.keys) if isinstance(key, str)), reference.root)
-
-
-def _owner(reference: Reference) -> str:
-    return str(reference.keys[0]) if reference.root == "steps" else f"${reference.root}"
-
-
-def _followers(part: Part) -> set[str]:
-    nodes, ids = [part.node], {part.node.id}
-    for node in nodes:
-        new = [one for one in node.followers if one.id not in ids]
-        ids.update(one.id for one in new)
-        nodes += new
-    return ids

@@ -18,10 +18,13 @@ from mendflow.model.trace import Trace, TraceNode
 
 # How much a finding weighs.
 CERTAIN = 0.98
+CHANGED = 0.95
 STRONG = 0.85
 LIKELY = 0.7
 PLAUSIBLE = 0.5
 WEAK = 0.3
+
+REPEATED = 3
 
 _OTHERS = 12
 _LEARNED_FROM = 100
@@ -35,6 +38,8 @@ class Finding:
     evidence: Evidence
     place: Keys = ()
     path: str | None = None
+    locates: bool = False
+    """It settles where the fault is, whatever it weighs as to why."""
 
 
 class Inquiry:
@@ -162,6 +167,18 @@ class Inquiry:
             seen.update(node.path for node in level)
         return reach
 
+    @cached_property
+    def has_stopped_working(self) -> bool:
+        """Several runs have failed alike, and the step has not worked since the first of them."""
+        return len(self.failing) + 1 >= REPEATED and not self.worked_since
+
+    @cached_property
+    def worked_since(self) -> int:
+        """In how many runs the failed step worked after it had first failed."""
+        began = min(run.trace.started_at or 0 for run in (self.run, *self.failing))
+        later = (Recorded(one) for one in self.others if (one.started_at or 0) >= began)
+        return sum(run.got_through(self.failed_key) for run in later)
+
     def read_by(self, node: TraceNode) -> list[TraceNode]:
         """Where a trace does not say what a node read, its error may, or else its order."""
         named = re.findall(r"\bsteps\.(\w+)", node.error.message) if node.error else []
@@ -171,6 +188,12 @@ class Inquiry:
         earlier = self.trace.nodes[: self.trace.nodes.index(node)]
         return [one for one in earlier if one.status == "succeeded"][-3:][::-1]
 
+    def is_written(self, key: str) -> bool:
+        """Whether the failed step names a key itself, and did not take it from the data."""
+        node = self.run.raised
+        source = self.error.details.get("expression") or (node and node.configuration)
+        return not source or key in str(source)
+
     def name(self, key: str) -> str | None:
         """The step to name for a key. A called workflow's outputs belong to the call."""
         if key.endswith((INPUTS, OUTPUTS)):
@@ -179,7 +202,7 @@ class Inquiry:
         return nodes[0].name if nodes else key.rpartition(".")[2] or None
 
     def label(self, key: str) -> str:
-        return self.name(key) or f"the {key.removeprefix('$')}"
+        return self.name(key) or f"`{key.removeprefix('$')}`"
 
     def kind(self, key: str) -> str:
         nodes = self.run.executions.get(key)

@@ -1,16 +1,18 @@
 """A value did not fit what read it. Is the one that made it at fault, or the one that read it?"""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from mendflow.diagnosis import answers
 from mendflow.diagnosis.fields import ABSENT, Keys, folded, spell, walk, words
-from mendflow.diagnosis.flow import CODE, EXPRESSIONS, INPUTS, MODELS, Site
-from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, Site
+from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.recorded import Recorded, read
 from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.specs import has_field
-from mendflow.diagnosis.text import garbled
+from mendflow.diagnosis.text import admits_ignorance, garbled
 from mendflow.diagnosis.wording import Misfit, missing_key
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
@@ -18,6 +20,8 @@ from mendflow.model.expressions import compile_expression
 from mendflow.model.values import preview
 
 RESHAPED = ("moved", "type", "form", "respelled", "garbled")
+
+_COMPARED = 30
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,10 @@ def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
     if model := next((one for one in operands if _is_unruly_answer(inquiry, one, misfit)), None):
         assert model.origin is not None
         text = f"{model.text} is {preview(model.value)}, which {inquiry.label(key)} cannot use."
-        yield inquiry.finding("flow", model.origin, "response_format", STRONG, text, **shown)
+        is_refusal = isinstance(model.value, str) and admits_ignorance(model.value)
+        weight = PLAUSIBLE + 0.05 if is_refusal else STRONG
+        yield inquiry.finding("flow", model.origin, "response_format", weight, text, **shown)
+        yield from answers.findings(inquiry, model.origin, 1) if is_refusal else ()
         yield reader("interface_mismatch", PLAUSIBLE)
         return
     cause = _cause_at_reader(inquiry, misfit, operands)
@@ -70,7 +77,7 @@ def changed_upstream(inquiry: Inquiry) -> Iterator[Finding]:
         is_meant = is_precise or not wanted or breach.departure != "moved" or wanted in breach.field
         if breach.key != INPUTS and breach.departure in RESHAPED and is_meant:
             cause = cause_of(inquiry, breach)
-            yield Finding(breach.key, cause, 0.9, breach.evidence, path=breach.node.path)
+            yield Finding(breach.key, cause, CHANGED, breach.evidence, path=breach.node.path)
             return
 
 
@@ -105,11 +112,7 @@ def _operands(inquiry: Inquiry) -> list[Operand]:
                 if value is ABSENT or reference.root in ("secrets", "index"):
                     continue
                 text = spell(reference.root, keys)
-                behind = flow.behind([Site(site.key, site.place, compile_expression(text))])
-                sources = (
-                    key for key, reach in behind.items() if reach.fields and not reach.steers
-                )
-                origin = next((k for k in sources if inquiry.kind(k) not in EXPRESSIONS), None)
+                origin = flow.origin(Site(site.key, site.place, compile_expression(text)))
                 operands.append(Operand(text, value, origin, reference.keys[len(keys) :]))
     return operands
 
@@ -135,7 +138,12 @@ def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit) -> boo
         return False
     schema = inquiry.run.executions[operand.origin][0].configuration.get("schema")
     if schema is None:
-        return misfit != "zero_division"
+        # Code reads many values, and its error must be about a text.
+        is_code = inquiry.kind(inquiry.failed_key) in CODE
+        is_about_text = re.search(r"\bstr(ing)?\b|undefined|NoneType", inquiry.error.message)
+        return misfit != "zero_division" and (
+            misfit == "value" or not is_code or bool(is_about_text)
+        )
     wanted = missing_key(inquiry.error)
     is_promised = any(keys[-2:] == ("properties", wanted) for keys, _ in walk(schema))
     return (misfit == "missing_key" and is_promised) or misfit == "value"
@@ -156,11 +164,13 @@ def _cause_at_reader(inquiry: Inquiry, misfit: Misfit, operands: list[Operand]) 
         is_text = all(isinstance(value, str) for value in values)
         return "missing_input_check" if is_empty or (worked and is_text) else "code_defect"
     if misfit == "missing_key":
-        return _cause_of_missing_key(inquiry, operands, worked)
+        return _cause_of_missing_key(inquiry, operands)
     from_task = any(operand.origin == INPUTS for operand in operands[:1])
     if worked and (from_task or misfit == "value"):
         return "missing_input_check"
-    has_text = any(isinstance(part, str) for part in parts)
+    has_text = any(isinstance(part, str) for part in parts) and re.search(
+        r"\bstr(ing)?\b|ValueError|JSON|not a function|'(list|dict)' object", inquiry.error.message
+    )
     is_signature = "main()" in inquiry.error.message
     return "code_defect" if is_code and not has_text and not is_signature else "interface_mismatch"
 
@@ -168,25 +178,19 @@ def _cause_at_reader(inquiry: Inquiry, misfit: Misfit, operands: list[Operand]) 
 def _has_worked(inquiry: Inquiry) -> bool:
     """Whether the step that failed copes with other data."""
     key = inquiry.failed_key
-    runs = [inquiry.run, *map(Recorded, inquiry.others[:50])]
+    runs = [inquiry.run, *map(Recorded, inquiry.others[:_COMPARED])]
     ran = any(node.status == "succeeded" for run in runs for node in run.ran(key))
     return ran or key in inquiry.profile.steps or (key.startswith("$") and bool(inquiry.passing))
 
 
-def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand], worked: bool) -> Cause:
+def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand]) -> Cause:
     wanted = missing_key(inquiry.error) or ""
-    paths = [keys for operand in operands for keys, _ in walk(operand.value) if keys]
-    is_sometimes_there = any(
-        keys[-1] == wanted and isinstance(keys[-2], int) for keys in paths if keys[1:]
-    )
     is_empty = any(operand.value == {} for operand in operands[:1])
-    if worked or is_sometimes_there or is_empty:
+    if is_empty or not inquiry.is_written(wanted) or _is_optional(inquiry, operands, wanted):
         return "missing_input_check"
-    names = {str(keys[-1]) for keys in paths}
-    is_near = get_close_matches(folded(wanted), map(folded, names), cutoff=0.8) or any(
-        words(wanted) & words(name) for name in names
-    )
-    if is_near:
+    names = {str(keys[-1]) for one in operands for keys, _ in walk(one.value) if keys}
+    is_near = get_close_matches(folded(wanted), list(map(folded, names)), cutoff=0.8)
+    if is_near or any(words(wanted) & words(name) for name in names):
         return "interface_mismatch"
     if any(operand.origin == INPUTS for operand in operands[:1]) and not inquiry.failing:
         return "missing_input_check"
@@ -195,3 +199,24 @@ def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand], worked: boo
     is_elsewhere = any(keys[-1:] == (wanted,) for one in elsewhere for keys, _ in walk(one.output))
     is_direct = any(operand.unread for operand in operands)
     return "bad_dependency" if is_elsewhere and is_direct else "interface_mismatch"
+
+
+def _is_optional(inquiry: Inquiry, operands: list[Operand], wanted: str) -> bool:
+    """Whether the key is there in some of the values that come this way, and not in others."""
+    if any(one.departure == "absent" and one.field[-1] == wanted for one in inquiry.breaches):
+        return True
+    runs = [inquiry.run, *map(Recorded, inquiry.others[:_COMPARED])]
+    for origin in {operand.origin for operand in operands if operand.origin}:
+        values = [run.trace.inputs for run in runs] if origin == INPUTS else []
+        values += [node.output for run in runs for node in run.ran(origin)[:_COMPARED]]
+        holders: dict[Keys, set[bool]] = {}
+        for keys, part in (one for value in values for one in walk(value, _COMPARED)):
+            if isinstance(part, dict):
+                place = tuple(key for key in keys if isinstance(key, str))
+                holders.setdefault(place, set()).add(wanted in part)
+        if {True, False} in holders.values():
+            return True
+        known = inquiry.profile.steps.get(origin)
+        if known and known.shape.sometimes_has(wanted):
+            return True
+    return False

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     rf"(?P<comment>#.*)|(?P<string>{_STRING})|(?P<number>{_NUMBER})|(?P<word>not in\b|is not\b|\w+)"
     r"|(?P<sign>[=!]==?|[<>+\-*]=|=>|->|&&|\|\||//|\*\*|[<>+\-*/%])"
 )
-_ATOM = rf"(?:[A-Za-z_]\w*(?:\.\w+|\[[^\[\]]*\]|\([^()]*\))*|{_NUMBER})"
+_ATOM = rf"(?:\((?:[^()]|\([^()]*\))*\)|[A-Za-z_]\w*(?:\.\w+|\[[^\[\]]*\]|\([^()]*\))*|{_NUMBER})"
 _PAIR = re.compile(rf"(?<![\w.])(?=(({_ATOM})( ?(?:[-/|]|//) ?)({_ATOM})))")
 _SPREAD = re.compile(rf"(\*\*{_ATOM})(, ?)(\*\*{_ATOM})")
 _TERM = re.compile(rf"(?<=[\w)\]]) ?[-+*/] ?({_ATOM})")

@@ -125,7 +125,9 @@ def _schema(keys: list[str]) -> Json:
 def _record(inquiry: Inquiry, ranked: Sequence[Ranked]) -> str:
     trace, run = inquiry.trace, inquiry.run
     suspected = {one.key for one in ranked[:3]}
-    nodes = sorted(trace.nodes, key=lambda one: (one.status != "failed", run.key(one) not in suspected))
+    nodes = sorted(
+        trace.nodes, key=lambda one: (one.status != "failed", run.key(one) not in suspected)
+    )
     kept = {node.path for node in nodes[:_NODES]}
     about = {
         "goal": trace.definition.goal if trace.definition else None,
@@ -136,7 +138,11 @@ def _record(inquiry: Inquiry, ranked: Sequence[Ranked]) -> str:
         "error": trace.error.message if trace.error else None,
     }
     suspects = [
-        {"step": one.key, "cause": one.cause, "evidence": [f.evidence.text for f in one.findings[:2]]}
+        {
+            "step": one.key,
+            "cause": one.cause,
+            "evidence": [f.evidence.text for f in one.findings[:2]],
+        }
         for one in ranked[:4]
     ]
     width = TRACE_CHARACTERS // 4
@@ -161,7 +167,12 @@ def _shown(run: Recorded, node: TraceNode, width: int) -> Json:
         "error": node.error.message if node.error else None,
     }
     shown = {name: _cut(value, width) for name, value in parts.items() if value is not None}
-    return {"step": run.key(node), "path": node.path, "kind": node.kind, "status": node.status} | shown
+    return {
+        "step": run.key(node),
+        "path": node.path,
+        "kind": node.kind,
+        "status": node.status,
+    } | shown
 
 
 def _cut(value: Json, width: int) -> Json:
@@ -175,7 +186,9 @@ def _findings(inquiry: Inquiry, answer: Json) -> Iterator[Finding]:
         key, cause = suspect["step"], suspect["cause"]
         text = f"The model's view: {' '.join(suspect['reason'][:400].split())}"
         predicates = [one["predicate"] for one in answer["assertions"] if one["step"] == key]
-        broken = next(filter(None, (_broken(inquiry, key, p) for p in predicates[:_ASSERTIONS])), {})
+        broken = next(
+            filter(None, (_broken(inquiry, key, p) for p in predicates[:_ASSERTIONS])), {}
+        )
         if broken and inquiry.passing:
             weight *= _WITH_ASSERTION / _WEIGHTS[0]
         if cause != "unknown":

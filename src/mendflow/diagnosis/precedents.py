@@ -36,8 +36,7 @@ def _marks(inquiry: Inquiry) -> tuple[object, ...]:
     misfit = misfit_in(error)
     # A key that the data supplied is different in every run.
     key = missing_key(error) or ""
-    node = inquiry.run.raised
-    is_written = key in str(error.details.get("expression", node.configuration if node else ""))
+    is_written = inquiry.is_written(key)
     where = inquiry.place, error.details.get("line"), error.details.get("exception")
     return inquiry.failed_key, error.type, status_of(error), misfit, where, is_written and key
 

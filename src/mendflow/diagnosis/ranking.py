@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mendflow.diagnosis.changes import WHERE
 from mendflow.diagnosis.fields import spell
-from mendflow.diagnosis.inquiry import Finding, Inquiry
-from mendflow.diagnosis.shapes import shortened
+from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
 from mendflow.diagnosis.precedents import symptom
+from mendflow.diagnosis.shapes import shortened
 from mendflow.model.diagnosis import EXTERNAL, STRATEGIES, Cause, Diagnosis, Evidence, Suspect
 
 # Below this, naming a cause would be a guess.
@@ -43,16 +42,22 @@ def _together(findings: list[Finding]) -> float:
 
 
 def _ranked(key: str, findings: list[Finding]) -> Ranked:
-    causes = dict.fromkeys(one.cause for one in findings if one.cause != "unknown")
-    cause = max(
-        causes, key=lambda c: _together([f for f in findings if f.cause == c]), default="unknown"
-    )
-    score = _together(findings)
-    is_final = cause in EXTERNAL and score > WHERE
-    if any(one.evidence.source == "diff" and one.place for one in findings):
-        score = WHERE + score / 4
-    findings = sorted(findings, key=lambda one: one.cause != cause)
-    return Ranked(key, cause, score + is_final, findings)
+    is_located = any(one.locates for one in findings)
+    # A task is not to blame for being refused by a step that has just been changed.
+    excluded = ("unknown", "bad_input") if is_located else ("unknown",)
+    causes: dict[Cause, float] = {
+        one.cause: _together([other for other in findings if other.cause == one.cause])
+        for one in findings
+        if one.cause not in excluded
+    }
+    cause: Cause = max(causes, key=lambda one: causes[one]) if causes else "unknown"
+    score = causes.get(cause, findings[0].weight)
+    score += (_together(findings) - score) / 3
+    if cause in EXTERNAL and score >= CERTAIN:
+        score += 1
+    elif is_located:
+        score = 1 + score / 4
+    return Ranked(key, cause, score, sorted(findings, key=lambda one: one.cause != cause))
 
 
 def conclude(inquiry: Inquiry, findings: Iterable[Finding]) -> Diagnosis:

@@ -51,6 +51,10 @@ class Recorded:
     def ran(self, key: str) -> list[TraceNode]:
         return [node for node in self.executions.get(key, ()) if node.status != "skipped"]
 
+    def got_through(self, key: str) -> bool:
+        nodes = self.ran(key)
+        return bool(nodes) and all(node.status == "succeeded" for node in nodes)
+
     @cached_property
     def skipped(self) -> set[str]:
         return {key for key in self.executions if not self.ran(key)}

@@ -18,6 +18,7 @@ from mendflow.model.trace import TraceNode
 from mendflow.model.values import same_json
 
 ROUNDS = 200
+MAX_WORK = 3_000
 NO_ERROR = "no error"
 
 _SKIPPED: Json = object()
@@ -184,6 +185,8 @@ class Replay:
         if not is_touched and before is not _UNKNOWN:
             return before
         self._work += 1
+        if self._work > MAX_WORK:
+            return _UNKNOWN
         try:
             value = self._execute(scope, part, node, recorded)
         except _UnknownError:
@@ -282,7 +285,7 @@ class Replay:
         state, rounds = request["state"], request["max"]
         if not isinstance(state, dict) or not isinstance(rounds, int):
             raise _FailedError
-        [until] = node.conditions.get("until") or [None]
+        until = next(iter(node.conditions.get("until", ())), None)
         for index in range(min(rounds, ROUNDS)):
             prefix = f"{scope.prefix}{node.id}[{index}]."
             inner = self._block(part.key, prefix, {"state": state, "index": index}, scope, True)

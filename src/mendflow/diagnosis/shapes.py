@@ -1,8 +1,8 @@
 """The learned shape of one step's values: its fields, their types, ranges and usual values."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
@@ -50,6 +50,11 @@ class Shape(BaseModel):
     def requires(self, name: str) -> bool:
         return self.fields[name].count >= self.types.get("mapping", 0)
 
+    def sometimes_has(self, name: str) -> bool:
+        inner = [*self.fields.values(), *([self.items] if self.items else [])]
+        is_here = name in self.fields and not self.requires(name)
+        return is_here or any(shape.sometimes_has(name) for shape in inner)
+
     @property
     def is_choice(self) -> bool:
         is_text = self.types.keys() == {"text"}
@@ -73,7 +78,7 @@ class Breach:
     specification: Specification
     text: str
     seen: Json = None
-    passing: list[Json] = field(default_factory=list)
+    passing: Sequence[Json] = ()
 
     @property
     def is_stark(self) -> bool:
@@ -91,7 +96,7 @@ class Breach:
             assertion=self.specification.assertion,
             specification=self.specification.id,
             seen=shortened(self.seen),
-            passing=self.passing,
+            passing=list(self.passing),
         )
 
 
@@ -165,8 +170,8 @@ def _predicate(shape: Shape, departure: Departure, it: str) -> str | None:
             listed = ", ".join(classes)
             test = f"isinstance({it}, {f'({listed})' if ',' in listed else listed})"
             return (
-                classes and (f"{it} is None or {test}" if "null" in shape.types else test) or None
-            )
+                classes and (f"{it} is None or {test}" if "null" in shape.types else test)
+            ) or None
         case "empty" if not shape.was_empty and shape.types.keys() <= {"text", "list"}:
             return f"len({it}) > 0"
         case "range" if shape.bounds and shape.types.keys() == {"number"}:

@@ -7,7 +7,7 @@ from functools import cached_property
 from mendflow.diagnosis import answers
 from mendflow.diagnosis.fields import scalars
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Part, Reach, Site
-from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.misfits import RESHAPED, cause_of
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.shapes import Breach
@@ -171,7 +171,7 @@ def _weigh(inquiry: Inquiry, breach: Breach, kind: str) -> tuple[float, Cause]:
     support = breach.specification.support
     if breach.departure in RESHAPED and is_outside:
         is_chance = breach.departure == "form" and support < 5
-        return WEAK if is_chance else 0.92, cause_of(inquiry, breach)
+        return WEAK if is_chance else CHANGED, cause_of(inquiry, breach)
     if breach.departure == "range" and kind in SERVICES:
         return LIKELY if support >= 3 else WEAK, "interface_mismatch"
     if breach.departure == "garbled":
@@ -230,3 +230,6 @@ def _empty_searches(inquiry: Inquiry) -> Iterator[Finding]:
             if node.kind in SERVICES and node.status == "succeeded" and found in ([], {}):
                 text = f"{node.name} found nothing for {preview(node.input, 160)}."
                 yield inquiry.finding("flow", key, "tool_invocation", PLAUSIBLE, text, seen=found)
+            if node.kind == "retrieve" and "${{" not in node.configuration.get("query", "${{"):
+                text = f"{node.name} searches for the same words whatever the task is."
+                yield inquiry.finding("workflow", key, "tool_invocation", LIKELY, text, ("query",))

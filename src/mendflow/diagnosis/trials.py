@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from mendflow.diagnosis.counterfactuals import Counterfactuals, Outcome, Verdict, outcome
+from mendflow.diagnosis.errors import is_impatience
 from mendflow.diagnosis.fields import ABSENT, dig, replaced
 from mendflow.diagnosis.flow import CODE, OUTPUTS, Flow
 from mendflow.diagnosis.hypotheses import Hypothesis
@@ -51,10 +52,7 @@ class Trials:
                 return [inquiry.finding("trials", key, "network_fluctuation", 1.2, text)]
             if not (again and again.error and again.error.type == inquiry.error.type):
                 return []
-            if (
-                again.error.type in ("timeout", "rate_limit")
-                or again.error.details.get("status") == 429
-            ):
+            if is_impatience(again.error):
                 return []
         text = f"{node.name} failed again in {_SECOND_TRIES} further tries."
         return [

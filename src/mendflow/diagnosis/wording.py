@@ -66,6 +66,7 @@ _SPECIFIC: list[tuple[Cause, re.Pattern[str]]] = [
         r"quota", r"insufficient[_ ](balance|credits?)", r"credit balance", r"out of credits",
         r"billing[_ ](hard[_ ])?(limit|details)", r"(daily|monthly|usage|plan|spend\w*) limit",
         r"payment required", "余额不足|额度",
+        r"(balance|credits?|allowance)( \w+){0,2} (too low|exhausted|used up)",
     )),
     ("context_overflow", _any_of(
         r"context[ _-]?(length|window|limit|size)", r"maximum context",
@@ -91,7 +92,8 @@ _GENERAL: list[tuple[Cause, re.Pattern[str]]] = [
     ("access_denied", _any_of(
         r"unauthori[sz]ed", r"forbidden", r"(permission|access)[ _]?(is )?(denied|error)",
         r"authenticat\w+ ?(error|failed|required)", r"authorization failed", r"not authenticated",
-        r"any credentials", "鉴权|无权限",
+        r"any credentials", r"not (allowed|permitted|authori[sz]ed) to (use|access|call|read)",
+        r"(key|token|account)( \w+){0,2} (revoked|disabled|suspended|invalid)", "鉴权|无权限",
     )),
     ("service_unavailable", _any_of(
         r"(service|server|model|temporarily|currently) ?(is )?unavailable", r"ECONNREFUSED",
