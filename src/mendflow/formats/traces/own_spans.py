@@ -1,6 +1,6 @@
 """Reads the spans that mendflow exported back into the trace that its log would give."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import get_args
 
@@ -24,10 +24,9 @@ def trace_of_run(run: Sequence[Span]) -> Trace:
     root = next((span for span in run if spans.PATH not in span.attributes), None)
     steps = [span for span in run if spans.PATH in span.attributes]
     last_requests = {s.parent_id: s for s in steps if spans.ATTEMPT in s.attributes}
+    by_path = {str(s.attributes[spans.PATH]): s for s in steps if spans.ATTEMPT not in s.attributes}
     nodes = [
-        _node(span, last_requests.get(span.span_id, span))
-        for span in steps
-        if spans.ATTEMPT not in span.attributes
+        _node(span, last_requests.get(span.span_id, span), by_path) for span in by_path.values()
     ]
     shared = run[0].attributes
     fields: dict[str, Json] = {
@@ -40,9 +39,10 @@ def trace_of_run(run: Sequence[Span]) -> Trace:
         return assemble("mendflow", nodes, "unfinished", **fields)
     outputs, expected = _value(root, spans.OUTPUT), _value(root, spans.EXPECTED)
     status = root.attributes.get(spans.STATUS)
+    error = _failure(root, root.attributes.get(spans.FAILED_STEP))
     return Trace(
         status=status if status in get_args(RunStatus) else "unfinished",
-        error=_failure(root, root.attributes.get(spans.FAILED_STEP)),
+        error=error if status == "failed" else None,
         inputs=mapping(_value(root, spans.INPUT)),
         outputs=outputs if isinstance(outputs, dict) else None,
         expected=mapping(expected) or None,
@@ -51,7 +51,7 @@ def trace_of_run(run: Sequence[Span]) -> Trace:
     )
 
 
-def _node(span: Span, request: Span) -> TraceNode:
+def _node(span: Span, request: Span, paths: Container[str]) -> TraceNode:
     attributes, spent = span.attributes, request.attributes
     path, status, effect = (attributes.get(n) for n in (spans.PATH, spans.STATUS, spans.EFFECT))
     details = mapping(_value(span, spans.DETAILS))
@@ -71,7 +71,7 @@ def _node(span: Span, request: Span) -> TraceNode:
         attempts=count(attributes.get(spans.ATTEMPTS)),
         effect=effect if effect in get_args(Effect) else "read",
         usage=usage(*map(spent.get, (spans.INPUT_TOKENS, spans.OUTPUT_TOKENS, spans.COST))),
-        parent=next(ancestors(str(path)), None),
+        parent=next((one for one in ancestors(str(path)) if one in paths), None),
     )
 
 
