@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from typing import get_args
 
 from benchmarks.faults.bench import (
     SETTINGS,
@@ -19,7 +20,7 @@ from benchmarks.faults.cases import Broken
 from benchmarks.faults.corpus import Subject
 from benchmarks.faults.examiner import UNSEEN_TASKS, Examiner
 from benchmarks.faults.repairing import BUDGET, Repair, assessed, attempt_repair
-from mendflow.model.repair import Experience
+from mendflow.model.repair import Experience, Verdict
 
 ABLATIONS = {
     "without diagnosis": Setting(diagnosis=False),
@@ -88,14 +89,14 @@ def _mean(figures: Sequence[float]) -> str:
 
 def _verdicts(repairs: Sequence[Repair]) -> str:
     counts = Counter(one.report.verdict for one in _own(repairs))
-    return "/".join(str(counts[v]) for v in ("verified", "partial", "unproven", "unrepaired"))
+    return "/".join(str(counts[verdict]) for verdict in get_args(Verdict))
 
 
 _FIGURES: dict[str, Callable[[Sequence[Repair]], object]] = {
     "repaired": lambda rs: count_of(r.is_right for r in _own(rs)),
     "repaired and verified": lambda rs: count_of(r.is_right and r.is_verified for r in _own(rs)),
     "verified but wrong": lambda rs: count_of(not r.is_right for r in rs if r.is_verified),
-    "verified/partial/unproven/unrepaired": _verdicts,
+    "/".join(get_args(Verdict)): _verdicts,
     "patched, not the workflow's fault": lambda rs: count_of(
         r.report.patch is not None for r in rs if not r.case.is_the_workflows
     ),
