@@ -167,7 +167,7 @@ class Service:
                 await asyncio.wait_for(self._broker.stop(), 5)
 
     async def beat(self, *, leaving: bool = False) -> None:
-        # Beats that queued up during an outage would arrive at once, and hurry others' clocks.
+        # A beat that waited out an outage would tell of the past.
         if not self.bus.client.is_connected:
             return
         heartbeat = Heartbeat(

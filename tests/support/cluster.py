@@ -114,9 +114,9 @@ class Cluster:
         self.brokers[node] = self._spawn(command, {})
         eventually(lambda: is_listening(self.ports[node]))
 
-    def spawn(self, service, *arguments, env=None):
+    def spawn(self, service, *arguments, env=None, program=COMMAND):
         """Start a service without waiting for it."""
-        process = self._spawn([*COMMAND, "serve", service, *arguments], env or {})
+        process = self._spawn([*program, "serve", service, *arguments], env or {})
         self.services.setdefault(service, []).append(process)
         return process
 

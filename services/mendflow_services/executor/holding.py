@@ -45,7 +45,9 @@ class Workplace:
 
 
 class Holding:
-    def __init__(self, place: Workplace, order: Order, on_lost: Callable[[], None]) -> None:
+    def __init__(
+        self, place: Workplace, order: Order, on_lost: "Callable[[Holding], None]"
+    ) -> None:
         self.run = order.ticket.run
         self._place = place
         self._service = place.service
@@ -77,7 +79,7 @@ class Holding:
     def abandon(self) -> None:
         if self._engine:
             self._engine.abandon()
-        self._on_lost()
+        self._on_lost(self)
 
     async def work(self) -> Released:
         closed, sequence = False, self._order.sequence

@@ -86,7 +86,7 @@ class Executor:
         elif order.action == "take" and self._service.stopping.is_set():
             await self._report(Released(run=run, executor=self._service.id, sequence=0))
         elif order.action == "take":
-            holding = self._held[run] = Holding(self._place, order, lambda: self._forget(holding))
+            holding = self._held[run] = Holding(self._place, order, self._forget)
             task = asyncio.create_task(self._hold(holding))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)

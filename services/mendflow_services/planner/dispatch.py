@@ -25,12 +25,14 @@ from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
 
+ALL_TICKETS = channels.TICKET.to(run=">")
 BEAT_SECONDS = 0.5
 # The monitor reports a lost executor much sooner. This is for when the monitor is down.
 EXECUTOR_SILENCE_SECONDS = 6.0
 PLANNER_SILENCE_SECONDS = 2.5
 # How long a planner listens before it trusts its picture of who leads, or of who holds a run.
-LISTEN_SECONDS = 1.5
+LISTEN_SECONDS = 1.2
+RECOUNT_SECONDS = 5.0
 
 
 class Dispatcher:
@@ -40,7 +42,7 @@ class Dispatcher:
         self._board: Board | None = None
         self._following: asyncio.Task[None] | None = None
         self._plans_from: float | None = None
-        self._latest_term = 0
+        self._latest_term = self._followed_to = 0
         self._stirred = asyncio.Event()
 
     @property
@@ -56,6 +58,7 @@ class Dispatcher:
         service.hear(channels.LOST, self._on_lost)
         service.answer(channels.BOARD, self._summarize, everyone=True)
         service.in_background(self._plan_when_stirred)
+        service.in_background(self._find_strays)
 
     async def _on_heartbeat(self, heartbeat: Heartbeat) -> None:
         gone = self._liveness.hear(heartbeat)
@@ -117,17 +120,32 @@ class Dispatcher:
 
     async def _follow_tickets(self, board: Board) -> None:
         bus = self._service.bus
-        async for entry in reading.follow(bus, layout.TICKETS.name, "mendflow.tickets.>"):
+        async for entry in reading.follow(bus, layout.TICKETS.name, ALL_TICKETS):
             if entry is None:
                 # Runs that were open before may be held; their executors will say so.
                 waits = PLANNER_SILENCE_SECONDS if board.entries else 0
                 self._plans_from = self._liveness.clock + waits
                 continue
             ticket = await entry.read(bus, Ticket)
-            if self._plans_from is None:
-                ticket = ticket.model_copy(update={"admission": None})
-            board.put(ticket, entry.sequence)
+            board.put(_unvouched(ticket) if self._plans_from is None else ticket, entry.sequence)
+            self._followed_to = entry.sequence
             self._stirred.set()
+
+    async def _find_strays(self) -> None:
+        """A broker that is killed may bring back tickets that had been closed."""
+        bus = self._service.bus
+        while True:
+            await asyncio.sleep(RECOUNT_SECONDS)
+            board = self._board
+            if board is None or self._plans_from is None:
+                continue
+            with suppress(*BUS_ERRORS):
+                stored = (await bus.js.stream_info(layout.TICKETS.name)).state
+                if stored.messages > len(board.entries) and stored.last_seq <= self._followed_to:
+                    for entry in await reading.scan(bus, layout.TICKETS.name, ALL_TICKETS):
+                        ticket = await entry.read(bus, Ticket)
+                        if ticket.run not in board.entries and entry.sequence <= stored.last_seq:
+                            board.put(_unvouched(ticket), entry.sequence)
 
     async def _plan_when_stirred(self) -> None:
         timer: asyncio.TimerHandle | None = None
@@ -145,3 +163,8 @@ class Dispatcher:
                 timer.cancel()
             if (due := board.next_timer) is not None:
                 timer = asyncio.get_running_loop().call_later(due - time.time(), self._stirred.set)
+
+
+def _unvouched(ticket: Ticket) -> Ticket:
+    """An old ticket's run may have begun, so its executor must read the log."""
+    return ticket.model_copy(update={"admission": None})

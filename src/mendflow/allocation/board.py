@@ -167,21 +167,18 @@ class Board:
 
     def _relieve(self, busy: Executor, now: float) -> None:
         """Move runs off an overloaded executor for as long as that evens the load."""
-        if busy.load < OVERLOADED or len(self.executors) < 2:
+        if busy.load_with(0) < OVERLOADED or len(self.executors) < 2:
             return
-        entries = [self.entries[run] for run in busy.runs]
-        staying = [entry for entry in entries if not entry.is_moving]
-        left, arriving = len(staying), len(entries) - len(staying)
+        staying = [self.entries[run] for run in busy.runs if not self.entries[run].is_moving]
+        moving = len(busy.runs) - len(staying)
         for entry in staying:
             best = propose(entry.ticket, self.executors.values())[0]
-            evens_out = (len(best.runs) + arriving + 1) / best.capacity.slots <= (
-                left - 1
-            ) / busy.capacity.slots
+            evens_out = best.load_with(moving + 1) <= busy.load_with(-moving - 1)
             is_settled = now - entry.held_since >= MOVE_AFTER_SECONDS
             if best is not busy and evens_out and is_settled and not self._objection(entry, best):
                 entry.is_moving = True
                 self._order(busy, "release", entry)
-                left, arriving = left - 1, arriving + 1
+                moving += 1
 
     def _hold(self, entry: Entry, executor: Executor, now: float) -> None:
         self._dequeue(entry)

@@ -1,5 +1,8 @@
 """Who is alive, judged by heartbeats."""
 
+import time
+from collections.abc import Callable
+
 from mendflow.model.allocation import Heartbeat
 
 MISSED_BEATS = 3
@@ -11,19 +14,25 @@ class Liveness:
     So an observer that is paused, overloaded or cut off from the broker blames nobody else.
     """
 
-    def __init__(self, observer: str, patience: float) -> None:
+    def __init__(
+        self, observer: str, patience: float, now: Callable[[], float] = time.monotonic
+    ) -> None:
         self.clock = 0.0
         self.alive: dict[str, Heartbeat] = {}
         self._observer = observer
         self._patience = patience
         self._heard_at: dict[str, float] = {}
+        self._now = now
+        self._echoed_at = now()
 
     def hear(self, heartbeat: Heartbeat) -> list[Heartbeat]:
         """Take in a heartbeat, and return the last ones of those now known to be gone."""
         self.alive[heartbeat.id], self._heard_at[heartbeat.id] = heartbeat, self.clock
         gone = [heartbeat] if heartbeat.leaving else []
         if heartbeat.id == self._observer and not gone:
-            self.clock += heartbeat.every
+            # Beats that a stalled broker held back arrive at once, and count as one.
+            echoed_at, self._echoed_at = self._echoed_at, self._now()
+            self.clock += min(self._echoed_at - echoed_at, 2 * heartbeat.every)
             gone = [
                 one
                 for one in self.alive.values()

@@ -23,9 +23,8 @@ class Executor:
     on_probation: str | None = None
     """The one run here that is suspected of killing executors."""
 
-    @property
-    def load(self) -> float:
-        return len(self.runs) / self.capacity.slots
+    def load_with(self, more: int) -> float:
+        return (len(self.runs) + more) / self.capacity.slots
 
     def note_pace(self, workflow: str, seconds: float) -> None:
         before = self.pace.get(workflow, seconds)
@@ -54,7 +53,7 @@ def propose(ticket: Ticket, executors: Iterable[Executor]) -> list[Executor]:
         return (
             sum(want not in executor.capabilities for want in ticket.wants),
             ticket.location not in (None, executor.capacity.location),
-            executor.pace.get(ticket.workflow, best_pace) * (1 + executor.load),
+            executor.pace.get(ticket.workflow, best_pace) * executor.load_with(1),
             ticket.workflow not in executor.pace,
         )
 

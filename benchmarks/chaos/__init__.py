@@ -1,0 +1,1 @@
+"""Kills and pauses real processes while runs go on, and then audits what happened."""

@@ -1,0 +1,108 @@
+"""The fenced log, on a real server."""
+
+import asyncio
+import time
+from contextlib import aclosing
+
+import pytest
+
+from mendflow import MendflowError
+from mendflow.adapters.bus import layout
+from mendflow.adapters.bus.connection import Bus
+from mendflow.adapters.bus.journal import StreamJournal
+from mendflow.adapters.bus.provision import provision
+from mendflow.adapters.bus.runs import Runs
+from mendflow.adapters.bus.versions import Versions
+from mendflow.engine.context import JournalError
+from mendflow.engine.run import admit
+from mendflow.model.events import Batch, RunClaimed, Signalled
+from mendflow.model.messages import Task
+
+RUN = "w.t.1"
+
+
+@pytest.fixture
+async def bus(cluster):
+    async with aclosing(await Bus.connect([cluster.url], "test")) as bus:
+        await provision(bus.js, 1)
+        await bus.store(f"mendflow.runs.{RUN}", _batch(admit(Task(id="t", workflow="w"))))
+        yield bus
+
+
+def _batch(event):
+    return Batch(events=[event]).model_dump_json().encode()
+
+
+def claim(epoch):
+    return RunClaimed(at=0, executor="e", epoch=epoch)
+
+
+async def epochs(bus):
+    log = await Runs(bus, Versions(bus)).read(RUN)
+    return [event.epoch for event in log.events if isinstance(event, RunClaimed)]
+
+
+async def test_events_that_gather_share_a_message_and_keep_their_order(bus):
+    journal = StreamJournal(bus, RUN, 1)
+    for epoch in range(100):
+        journal.append(claim(epoch))
+    await journal.durable()
+    assert (await bus.js.stream_info(layout.RUNS.name)).state.messages == 2
+    for epoch in range(100, 160):
+        journal.append(claim(epoch))
+        await journal.durable()
+    assert await epochs(bus) == list(range(160))
+
+
+async def test_an_owner_is_fenced_by_anothers_claim(bus):
+    old, new = StreamJournal(bus, RUN, 1), StreamJournal(bus, RUN, 1)
+    new.append(claim(2))
+    await new.durable()
+    old.append(claim(1))
+    with pytest.raises(JournalError):
+        await old.durable()
+    assert await epochs(bus) == [2]
+
+
+async def test_an_old_acknowledgement_does_not_vouch_for_an_effect(bus):
+    old = StreamJournal(bus, RUN, 1)
+    old.append(claim(1))
+    await old.durable()
+    await bus.store(f"mendflow.runs.{RUN}", _batch(claim(2)))
+    await asyncio.sleep(1.1)
+    with pytest.raises(JournalError):
+        await old.durable()
+
+
+async def test_a_signal_is_taken_in_and_fences_nobody(bus):
+    journal, signals = StreamJournal(bus, RUN, 1), []
+    journal.on_signal = signals.append
+    cancel = Signalled(at=time.time(), action="cancel")
+    await Runs(bus, Versions(bus)).signal(RUN, cancel)
+    journal.append(claim(1))
+    await journal.durable()
+    assert (signals, await epochs(bus)) == ([cancel], [1])
+
+
+async def test_an_append_whose_acknowledgement_was_lost_is_stored_once(bus, monkeypatch):
+    store, losses = bus.store, [TimeoutError()]
+
+    async def lossy(*arguments, **options):
+        sequence = await store(*arguments, **options)
+        if losses:
+            raise losses.pop()
+        return sequence
+
+    monkeypatch.setattr(bus, "store", lossy)
+    journal = StreamJournal(bus, RUN, 1)
+    for epoch in (1, 2):
+        journal.append(claim(epoch))
+        await journal.durable()
+    assert await epochs(bus) == [1, 2]
+
+
+async def test_streams_of_a_later_format_are_refused(bus):
+    config = (await bus.js.stream_info(layout.RUNS.name)).config
+    await bus.js.update_stream(config, description=f"mendflow format {layout.FORMAT + 1}")
+    with pytest.raises(MendflowError, match="upgrade mendflow"):
+        await provision(bus.js, 1)
