@@ -23,8 +23,9 @@ from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import parse_workflow, read_source
 from mendflow.model.base import BadInputError, explain
 from mendflow.model.identity import RunId
+from mendflow.model.incidents import SpecAction, SpecsRequest
 from mendflow.model.messages import Action, Control, Notice, Result, Task, TaskRef, Token
-from mendflow.model.versions import Deploy, Promote, Rollback
+from mendflow.model.versions import Deploy, Promote, Rollback, VersionRef
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -154,6 +155,11 @@ class Client:
         word = {"happened": happened, "value": value}
         return await self._control(workflow, id, "settle", data=word)
 
+    async def retry(self, workflow: str, id: str) -> str:
+        """Have a failed task go on in the live version. No effect that was made is made again."""
+        task = _valid(TaskRef, workflow=workflow, id=id)
+        return (await self._bus.ask(healing.RETRY_TASK, task)).message
+
     async def erase(self, workflow: str, id: str) -> None:
         await self._bus.ask(channels.ERASE, _valid(TaskRef, workflow=workflow, id=id), timeout=120)
 
@@ -168,9 +174,20 @@ class Client:
         with _bus_errors():
             return [one.model_dump() for one in await Versions(self._bus).describe(workflow)]
 
-    async def promote(self, workflow: str, version: int) -> int:
-        request = _valid(Promote, workflow=workflow, version=version)
+    async def source(self, workflow: str, version: int) -> str:
+        """A version's file, such as a repair's to bring back into your own repository."""
+        _valid(VersionRef, workflow=workflow, version=version)
+        with _bus_errors():
+            return (await Versions(self._bus).version(workflow, version)).source
+
+    async def promote(self, workflow: str, version: int, *, canary: float | None = None) -> int:
+        """Return the live version. With `canary`, only that share of new tasks gets `version`."""
+        request = _valid(Promote, workflow=workflow, version=version, canary=canary)
         return (await self._bus.ask(channels.PROMOTE, request)).version
+
+    async def reject_version(self, workflow: str, version: int) -> str:
+        request = _valid(VersionRef, workflow=workflow, version=version)
+        return (await self._bus.ask(healing.REJECT, request)).message
 
     async def rollback(self, workflow: str) -> int:
         """Return the version that is live again."""
@@ -182,6 +199,26 @@ class Client:
     async def incidents(self, workflow: str | None = None) -> list[dict[str, Any]]:
         with _bus_errors():
             return await healing.list_incidents(self._bus, workflow)
+
+    async def incident(self, id: str) -> dict[str, Any]:
+        """One incident with its repair, diff, trials and runs, and a preview of finishing them."""
+        with _bus_errors():
+            return (await healing.read_incident(self._bus, id)).model_dump(mode="json")
+
+    async def retry_incident(self, id: str) -> str:
+        """Have the incident's unfinished runs go on in the live version."""
+        return (await self._bus.ask(healing.RETRY, healing.reference(id))).message
+
+    async def stop_incident(self, id: str) -> str:
+        """Begin to finish no more of the incident's runs, until `retry_incident`."""
+        return (await self._bus.ask(healing.STOP, healing.reference(id))).message
+
+    async def specs(
+        self, workflow: str, action: SpecAction = "list", id: str | None = None
+    ) -> dict[str, Any]:
+        """What holds in every good run; after pinning, muting or unmuting one, if asked."""
+        request = _valid(SpecsRequest, workflow=workflow, action=action, id=id)
+        return (await self._bus.ask(healing.SPECS, request)).model_dump()
 
     async def report(self, workflow: str, version: int | None = None) -> dict[str, Any]:
         """The report card of a version, from its recorded runs."""
@@ -322,12 +359,19 @@ class BlockingClient:
     cancel = _blocking(Client.cancel)
     feedback = _blocking(Client.feedback)
     settle = _blocking(Client.settle)
+    retry = _blocking(Client.retry)
     erase = _blocking(Client.erase)
     deploy = _blocking(Client.deploy)
     versions = _blocking(Client.versions)
+    source = _blocking(Client.source)
     promote = _blocking(Client.promote)
+    reject_version = _blocking(Client.reject_version)
     rollback = _blocking(Client.rollback)
     status = _blocking(Client.status)
     incidents = _blocking(Client.incidents)
+    incident = _blocking(Client.incident)
+    retry_incident = _blocking(Client.retry_incident)
+    stop_incident = _blocking(Client.stop_incident)
+    specs = _blocking(Client.specs)
     report = _blocking(Client.report)
     sql = _blocking(Client.sql)

@@ -28,6 +28,13 @@ COMMANDS = {
         "promote": "make a version live",
         "rollback": "go back to the version that was live before",
     },
+    "Healing": {
+        "incidents": "list incidents, or show one with its diagnosis and repair",
+        "reject": "turn a proposed version down",
+        "retry": "have an incident's failed runs, or one task, go on",
+        "stop": "stop finishing an incident's runs",
+        "specs": "show what holds in every good run; pin or mute it",
+    },
     "Tasks": {
         "submit": "send a task",
         "result": "show a task's latest Result",
@@ -40,7 +47,6 @@ COMMANDS = {
         "erase": "delete a task's data everywhere",
     },
     "Insight": {
-        "incidents": "list incidents with their diagnoses and repairs",
         "report": "show a deployed workflow's report card",
         "sql": "query runs, steps, spans, llm_calls and incidents",
     },

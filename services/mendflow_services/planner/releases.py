@@ -2,12 +2,24 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
-from mendflow.adapters.bus import channels
+from mendflow.adapters.bus import channels, healing, layout, reading
 from mendflow.adapters.bus.results import notify
 from mendflow.formats.workflow_file import parse_workflow
+from mendflow.model.base import BadInputError
+from mendflow.model.incidents import Done
 from mendflow.model.messages import Notice
-from mendflow.model.versions import Deploy, Deployed, Promote, Release, Rollback, Version
+from mendflow.model.versions import (
+    Canary,
+    Deploy,
+    Deployed,
+    Promote,
+    Release,
+    Rollback,
+    Version,
+    VersionRef,
+)
 from mendflow_services.service import Service
 
 
@@ -16,6 +28,7 @@ class Releases:
         self.known: dict[str, Release] = {}
         """Kept current by a watch, so that admitting a task needs no read."""
         self.changed = asyncio.Event()
+        self.listeners: list[Callable[[str], None]] = []
         self._service = service
         self._versions = service.versions
 
@@ -23,6 +36,7 @@ class Releases:
         self._service.answer(channels.DEPLOY, self.deploy)
         self._service.answer(channels.PROMOTE, self.promote)
         self._service.answer(channels.ROLLBACK, self.roll_back)
+        self._service.answer(healing.REJECT, self.reject)
         self._service.in_background(self._watch)
 
     async def of(self, workflow: str) -> Release:
@@ -45,23 +59,102 @@ class Releases:
         return self._note(name, await self._versions.make_live(name, version.version))
 
     async def promote(self, request: Promote) -> Deployed:
-        release = await self._versions.make_live(request.workflow, request.version)
-        return await self._announce(request.workflow, release, "promotion")
+        name, number = request.workflow, request.version
+        version = await self._versions.version(name, number)
+        if request.canary:
+            return await self._begin_canary(version, request.canary)
+        if request.by_person:
+            release = await self._versions.make_live(name, number)
+        else:
+            release = await self._promote_unattended(version)
+        await self._announce(name, "promotion", f"version {number} of {name} is live", release)
+        return self._note(name, release)
+
+    async def _promote_unattended(self, version: Version) -> Release:
+        name, number = version.workflow, version.version
+        stored = {one.version.version: one for one in await self._versions.all(name)}
+        twins = [n for n, one in stored.items() if one.definition == stored[number].definition]
+
+        def change(old: Release) -> Release:
+            if old.live == number:
+                return old
+            if old.live != version.parent:
+                raise BadInputError(f"version {version.parent}, which it patches, is not live")
+            if old.canary:
+                raise BadInputError(f"version {old.canary.version} is being tried as a canary")
+            follows_a_repair = stored[old.live].version.origin == "repair"
+            for twin in twins:
+                if twin in old.withdrawn:
+                    raise BadInputError(f"it is version {twin}, which was rolled back or rejected")
+                if twin in old.earlier and follows_a_repair:
+                    raise BadInputError(f"it would undo the last repair, and be version {twin}")
+            return old.with_live(number, time.time(), by_person=False)
+
+        return await self._versions.change_release(name, change)
+
+    async def _begin_canary(self, version: Version, share: float) -> Deployed:
+        name, number = version.workflow, version.version
+        after = await reading.end_of(self._service.bus, layout.RESULTS.name)
+        canary = Canary(version=number, share=share, since=time.time(), after=after)
+
+        def change(old: Release) -> Release:
+            if old.live == number:
+                raise BadInputError(f"version {number} is live already; name another as the canary")
+            return old.model_copy(update={"canary": canary})
+
+        release = await self._versions.change_release(name, change)
+        message = f"version {number} of {name} gets {share:.0%} of new tasks"
+        await self._announce(name, "canary", message, release, canary=number)
+        return self._note(name, release)
+
+    async def end_canary(self, name: str, canary: Canary, why: str) -> None:
+        def change(old: Release) -> Release:
+            return old.without(canary.version, time.time()) if old.canary == canary else old
+
+        release = await self._versions.change_release(name, change)
+        if release.standing(canary.version) == "withdrawn":
+            message = f"the canary, version {canary.version} of {name}, is rolled back: {why}"
+            once = f"canary-{name}-{canary.since}"
+            await self._announce(name, "rollback", message, release, once, canary=canary.version)
+        self._note(name, release)
 
     async def roll_back(self, request: Rollback) -> Deployed:
-        release = await self._versions.roll_back(request.workflow)
-        return await self._announce(request.workflow, release, "rollback")
+        name = request.workflow
+        release = await self._versions.roll_back(name)
+        await self._announce(name, "rollback", f"version {release.live} of {name} is live", release)
+        return self._note(name, release)
 
-    async def _announce(self, name: str, release: Release, kind: str) -> Deployed:
-        deployed = self._note(name, release)
-        message = f"version {release.live} of {name} is live"
-        notice = Notice(workflow=name, kind=kind, message=message, data={"version": release.live})
-        await notify(self._service.bus, notice)
-        return deployed
+    async def reject(self, request: VersionRef) -> Done:
+        name, number = request.workflow, request.version
+        await self._versions.version(name, number)
+
+        def change(old: Release) -> Release:
+            if old.live == number:
+                raise BadInputError(f"version {number} is live; use `mendflow rollback {name}`")
+            earlier = [one for one in old.earlier if one != number]
+            return old.without(number, time.time()).model_copy(update={"earlier": earlier})
+
+        self._note(name, await self._versions.change_release(name, change))
+        return Done(message=f"version {number} of {name} is rejected")
+
+    async def _announce(
+        self,
+        name: str,
+        kind: str,
+        message: str,
+        release: Release,
+        once: str | None = None,
+        **data: object,
+    ) -> None:
+        data = {"version": release.live, **data}
+        notice = Notice(workflow=name, kind=kind, message=message, data=data)
+        await notify(self._service.bus, notice, once=once)
 
     def _note(self, name: str, release: Release) -> Deployed:
         self.known[name] = release
         self.changed.set()
+        for listener in self.listeners:
+            listener(name)
         return Deployed(workflow=name, version=release.live)
 
     async def _watch(self) -> None:

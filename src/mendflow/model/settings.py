@@ -52,3 +52,8 @@ class Settings(Authored):
 
     model: str | None = Field(None, description="The model that diagnoses and repairs.")
     models: dict[str, ModelSettings] = {}
+    repairs_per_day: int = Field(10, ge=0, description="For each workflow.")
+    repair_seconds: float = Field(60, gt=0, description="How long one repair may search.")
+    repair_usd: float = Field(1.0, ge=0, description="What one repair may spend on models.")
+    finish_per_second: float = Field(200, gt=0, description="Failed runs of one incident.")
+    finish_within_hours: float = Field(72, gt=0, description="Older failures need `retry`.")

@@ -22,11 +22,20 @@ class Schedule(Authored):
     inputs: dict[str, Json] = {}
 
 
+class Edits(Authored):
+    """Lets a failing run be patched and go on, for that run alone."""
+
+    max: int = Field(2, ge=1, le=10, strict=True, description="For one task.")
+    seconds: float = Field(20, gt=0, le=600, strict=True, description="To find each.")
+    usd: float = Field(0.1, ge=0, strict=True, description="To find each.")
+
+
 class Workflow(Authored):
     mendflow: Literal[1] = Field(description="The version of the file format.")
     name: Name
     goal: str | None = None
     heal: Literal["propose", "auto", "off"] = "propose"
+    edits: Edits | None = None
     budget: Budget | None = None
     concurrency: Count | None = Field(None, description="The most runs to execute at once.")
     location: str | None = Field(None, description="Prefer executors in this location.")

@@ -9,8 +9,31 @@ from mendflow_services.cli.remote import with_client
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workflow")
     parser.add_argument("version", type=int)
+    parser.add_argument(
+        "--canary",
+        type=_share,
+        metavar="SHARE",
+        help="only for this share of new tasks, such as 0.1 or 10%%; undone if it does worse",
+    )
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise argparse.ArgumentTypeError("give a share between 0 and 1, such as 0.1 or 10%")
+    return share
 
 
 def main(args: argparse.Namespace) -> int:
-    live = with_client(lambda client: client.promote(args.workflow, args.version))
-    return console.print_live(args, args.workflow, live)
+    name, version, share = args.workflow, args.version, args.canary
+    live = with_client(lambda client: client.promote(name, version, canary=share))
+    if share is None:
+        return console.print_live(args, name, live)
+    text = (
+        f"Version {version} of {name} gets {share * 100:g}% of new tasks, and version {live} the "
+        f"rest. Make it live with: mendflow promote {name} {version}"
+    )
+    return console.print_reply(args, {"workflow": name, "version": live, "canary": version}, text)

@@ -9,9 +9,13 @@ from mendflow_services.cli.remote import with_client
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workflow")
+    parser.add_argument("--show", type=int, metavar="VERSION", help="print that version's file")
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.show is not None:
+        source = with_client(lambda client: client.source(args.workflow, args.show))
+        return console.print_reply(args, {"source": source}, source.removesuffix("\n"))
     versions = with_client(lambda client: client.versions(args.workflow))
     if args.json:
         console.print_json(versions)
@@ -19,12 +23,17 @@ def main(args: argparse.Namespace) -> int:
     rows = [
         (
             one["version"],
-            "live" if one["live"] else "",
+            "live" if one["live"] else _standing(one["standing"], one["origin"]),
             f"{datetime.fromtimestamp(one['at']):%Y-%m-%d %H:%M:%S}",
-            f"repair of {one['parent']}" if one["origin"] == "repair" else "deployed",
+            "deployed" if one["origin"] == "deploy" else f"{one['origin']} of {one['parent']}",
             one["incident"],
         )
         for one in versions
     ]
     console.print_table(("version", "", "stored", "origin", "incident"), rows)
     return 0
+
+
+def _standing(standing: str, origin: str) -> str:
+    is_plain = standing == "promoted" or (standing, origin) == ("proposed", "edit")
+    return "" if is_plain else standing

@@ -40,12 +40,19 @@ class Versions:
             self._workflows.setdefault((name, number), workflow)
         return self._workflows[name, number]
 
+    async def all(self, name: str) -> list[Stored]:
+        stored = await self._stored.items(f"{name}.*")
+        return sorted(stored.values(), key=lambda one: one.version.version)
+
     async def describe(self, name: str) -> list[VersionInfo]:
-        live = (await self.release(name)).live
-        versions = [one.version for one in (await self._stored.items(f"{name}.*")).values()]
+        release = await self.release(name)
         return [
-            VersionInfo(live=one.version == live, **one.model_dump(exclude={"source", "workflow"}))
-            for one in sorted(versions, key=lambda one: one.version)
+            VersionInfo(
+                live=one.version == release.live,
+                standing=release.standing(one.version),
+                **one.model_dump(exclude={"source", "workflow"}),
+            )
+            for one in (stored.version for stored in await self.all(name))
         ]
 
     async def add(self, workflow: Workflow, draft: Version) -> Version:
@@ -63,23 +70,25 @@ class Versions:
         await self._get(name, number)
 
         def change(old: Release | None) -> Release:
-            if old and old.live == number and old.canary is None:
-                return old
-            earlier = [one for one in ([*old.earlier, old.live] if old else []) if one != number]
-            return Release(live=number, since=time.time(), earlier=earlier)
+            now = time.time()
+            return (
+                old.with_live(number, now, by_person=True)
+                if old
+                else Release(live=number, since=now)
+            )
 
         return await self.releases.update(name, change)
 
     async def roll_back(self, name: str) -> Release:
         def change(old: Release) -> Release:
             if old.canary:
-                return old.model_copy(update={"canary": None})
+                return old.without(old.canary.version, time.time())
             if not old.earlier:
                 raise BadInputError(
                     f"no version of {name} was live before {old.live}; "
                     f"`mendflow versions {name}` lists those that can be promoted"
                 )
-            return Release(live=old.earlier[-1], since=time.time(), earlier=old.earlier[:-1])
+            return old.without(old.live, time.time())
 
         return await self.change_release(name, change)
 
