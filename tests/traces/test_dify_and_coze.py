@@ -99,6 +99,14 @@ def test_a_failure_in_an_iteration_is_its_inner_nodes(read):
     assert read([each, fetch(0, 503) | failed]).status == "succeeded"
 
 
+def test_a_servers_refusal_that_dify_let_pass_is_an_absorbed_error(read):
+    answer = {"status_code": 401, "body": "token expired"}
+    trace = read([dify_row(1, "21", "http-request", "Fetch", {}, answer)])
+
+    assert (trace.status, trace.nodes[0].handled) == ("succeeded", True)
+    assert trace.nodes[0].error.details == {"status": 401}
+
+
 def test_a_coze_run_is_wired_by_its_values(read):
     other = coze_result("5", "Text", "Greet", {}, {"output": "Hello"})
     trace = read(coze_run(other, error="plugin answered 401 Unauthorized"))

@@ -48,6 +48,9 @@ ODD = [None, True, -1, 1e300, 10**30, "", "x", "7", "{}", [], [None], [[]], [{}]
         ({"status": "failed", "total_steps": 3}, "this Dify run has no node log"),
         ({"data": [*samples.dify_rows(), {"id": 1}]}, "data[4]: found a mapping"),
         ({"data": [{"node_id": [], "title": "A"}]}, "data[0].node_id: not valid as a Dify run"),
+        ("data: {}\n\nnoise\n\ndata: {}\n", "line 3, column 1: not JSON"),
+        ([{"node_id": "1", "status": "faild"}], "[0].status: not valid as a Dify run: 'faild'"),
+        ([{"name": "a", "span_id": "1", "status": "bad"}], "'bad' is not one of unset, ok or"),
         ([{"role": "user"}, {"content": "Hi"}], "message 2: not valid as a chat transcript"),
         (
             {"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "zz"}]}]}]},

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +55,9 @@ def test_a_reward_says_how_each_conversation_ended(read_all):
     runs = [{"task_id": n, "reward": float(n), "traj": openai_talk("Error: gone")} for n in (0, 1)]
 
     assert [(one.id, one.status) for one in read_all(runs)] == [("0", "failed"), ("1", "succeeded")]
+
+
+def test_the_documented_transcript_fails_where_the_page_says(read):
+    page = (Path(__file__).parents[2] / "docs/traces.md").read_text(encoding="utf-8")
+
+    assert read(page.split("```json")[1].split("```")[0]).error.step == "cancel_order"

@@ -41,23 +41,25 @@ def _parent_id(written: Json) -> str | None:
     return parent if parent.strip("0") else None
 
 
-def _member(members: tuple[Word, ...], written: Json) -> Word:
+def _member(members: tuple[Word, ...], written: Json) -> Word | None:
     """`3`, `SPAN_KIND_CLIENT`, `SpanKind.CLIENT` and `client` are the same."""
-    word = re.split(r"[._]", str(written))[-1].lower()
+    word = re.split(r"[._]", str(written).removesuffix(".0"))[-1].strip().lower()
     found = (member for number, member in enumerate(members) if word in (member, str(number)))
-    return next(found, members[0])
+    return next(found, None)
 
 
 def kind_of(written: Json) -> SpanKind:
-    return _member(KINDS, written)
+    return _member(KINDS, written) or "internal"
 
 
-def status_of(written: Json) -> SpanStatus:
-    return _member(STATUSES, written)
+def _status(written: Json) -> SpanStatus:
+    if status := _member(STATUSES, written or "unset"):
+        return status
+    raise ValueError(f"the status {str(written)[:40]!r} is not one of unset, ok or error")
 
 
 TraceId = Annotated[str, BeforeValidator(partial(hex_id, 32))]
 SpanId = Annotated[str, BeforeValidator(partial(hex_id, 16))]
 ParentId = Annotated[str | None, BeforeValidator(_parent_id)]
 Kind = Annotated[SpanKind, BeforeValidator(kind_of)]
-Status = Annotated[SpanStatus, BeforeValidator(status_of)]
+Status = Annotated[SpanStatus, BeforeValidator(_status)]

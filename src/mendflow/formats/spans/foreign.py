@@ -1,6 +1,7 @@
 """Reading JSON that other programs wrote, with errors that name the place."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple, TypeVar
@@ -16,7 +17,7 @@ from pydantic import (
 from pydantic_core import from_json
 
 from mendflow.model.base import BadInputError, Json
-from mendflow.model.problems import KeyPath, dotted, type_of
+from mendflow.model.problems import KeyPath, dotted, listed, type_of
 
 # The end of 2199: later than any real span, and early enough for every store of timestamps.
 _LATEST = 7_258_118_400
@@ -80,6 +81,18 @@ def mapping(value: Json) -> dict[str, Json]:
 
 def sequence(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
+
+
+def word_among(words: Collection[str]) -> BeforeValidator:
+    """For a status, which must not be guessed at. Its case and the space around it are free."""
+
+    def known(written: Json) -> str:
+        word = str(written).strip().lower().removesuffix(".0")
+        if word and word not in words:
+            raise ValueError(f"{word[:40]!r} is not one of {listed(words)}")
+        return word
+
+    return BeforeValidator(known)
 
 
 def _in_range(seconds: float) -> float:

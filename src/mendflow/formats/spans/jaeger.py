@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from mendflow.formats.spans.fields import ParentId, SpanId, TraceId, kind_of, status_of
+from mendflow.formats.spans.fields import ParentId, SpanId, TraceId, kind_of
 from mendflow.formats.spans.foreign import Foreign, Microseconds, Part
 from mendflow.model.base import Json
 from mendflow.model.spans import Span, SpanEvent
@@ -61,7 +61,8 @@ def spans_of_jaeger(part: Part) -> list[Span]:
 def _span(span: _Span, process: _Process | None) -> Span:
     tags = span.tags
     references = sorted(span.references, key=lambda reference: reference.type != "CHILD_OF")
-    is_error = tags.get("error") in (True, "true", "True")
+    code = str(tags.get("otel.status_code")).lower()
+    is_error = code == "error" or str(tags.get("error")).lower() == "true"
     return Span(
         trace_id=span.trace_id,
         span_id=span.span_id,
@@ -70,7 +71,7 @@ def _span(span: _Span, process: _Process | None) -> Span:
         kind=kind_of(tags.get("span.kind")),
         start=span.start,
         end=span.start + span.duration,
-        status="error" if is_error else status_of(tags.get("otel.status_code")),
+        status="error" if is_error else "ok" if code == "ok" else "unset",
         status_message=str(tags.get("otel.status_description") or ""),
         attributes=tags,
         events=[

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from mendflow.formats.spans.fields import Kind, hex_id, status_of
+from mendflow.formats.spans.fields import Kind, Status, hex_id
 from mendflow.formats.spans.foreign import Foreign, Part, Time
 from mendflow.formats.spans.otlp_json import Attributes
 from mendflow.model.base import Json
@@ -16,10 +16,14 @@ def _one_of(*names: str) -> AliasChoices:
     return AliasChoices(*(AliasPath(*name.split("/")) for name in names))
 
 
+def _unless_mapping(value: Json) -> Json:
+    """A `parent` or a `status` is left as a mapping only if the id or the code is not in it."""
+    return None if isinstance(value, dict) else value
+
+
 def _any_id(digits: int) -> BeforeValidator:
     def as_hex(written: Json) -> str | None:
-        # A `parent` that is a mapping with no id in it marks a root.
-        if written in (None, "") or isinstance(written, dict):
+        if _unless_mapping(written) in (None, ""):
             return None
         try:
             return hex_id(digits, written)
@@ -53,18 +57,22 @@ class _Span(Foreign):
     start: Time = Field(
         default=0,
         validation_alias=_one_of(
-            "start_time", "startTime", "startTimeUnixNano", "start_time_unix_nano"
+            "start_time", "start", "startTime", "startTimeUnixNano", "start_time_unix_nano"
         ),
     )
     end: Time = Field(
         default=0,
-        validation_alias=_one_of("end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano"),
+        validation_alias=_one_of(
+            "end_time", "end", "endTime", "endTimeUnixNano", "end_time_unix_nano"
+        ),
     )
-    status: Json = Field(
-        default=None, validation_alias=_one_of("status/status_code", "status/code", "status_code")
+    status: Annotated[Status, BeforeValidator(_unless_mapping)] = Field(
+        default="unset",
+        validation_alias=_one_of("status/status_code", "status/code", "status_code", "status"),
     )
     status_message: str | None = Field(
-        default=None, validation_alias=_one_of("status/description", "status/message")
+        default=None,
+        validation_alias=_one_of("status/description", "status/message", "status_message"),
     )
     # Phoenix keeps OpenInference's kind beside the attributes.
     span_kind: str | None = None
@@ -84,7 +92,7 @@ def span_of_mapping(part: Part) -> Span:
         kind=span.kind,
         start=span.start,
         end=max(span.start, span.end),
-        status=status_of(span.status),
+        status=span.status,
         status_message=span.status_message or "",
         attributes=kind | span.attributes,
         events=[SpanEvent(name=e.name, at=e.at, attributes=e.attributes) for e in span.events],

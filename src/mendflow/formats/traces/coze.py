@@ -7,7 +7,15 @@ from typing import Annotated
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from mendflow.formats.spans.foreign import Embedded, Foreign, Part, decoded, mapping, sequence
+from mendflow.formats.spans.foreign import (
+    Embedded,
+    Foreign,
+    Part,
+    decoded,
+    mapping,
+    sequence,
+    word_among,
+)
 from mendflow.formats.traces.assembly import (
     Paths,
     absorbed_by_holders,
@@ -44,12 +52,13 @@ _KINDS = {
 _ENDS = {"100001": "start", "900001": "end"}
 _NODE_STATUSES: dict[str, NodeStatus] = {
     **dict.fromkeys(("3", "success"), "succeeded"),
-    **dict.fromkeys(("4", "fail"), "failed"),
+    **dict.fromkeys(("4", "fail", "failed"), "failed"),
+    **dict.fromkeys(("0", "1", "2", "waiting", "running"), "unfinished"),
 }
 _RUN_STATUSES: dict[str, RunStatus] = {
-    **dict.fromkeys(("1", "running"), "unfinished"),
+    **dict.fromkeys(("0", "1", "5", "running"), "unfinished"),
     **dict.fromkeys(("2", "success"), "succeeded"),
-    **dict.fromkeys(("3", "fail"), "failed"),
+    **dict.fromkeys(("3", "fail", "failed"), "failed"),
     **dict.fromkeys(("4", "cancel"), "cancelled"),
 }
 
@@ -60,7 +69,7 @@ class NodeResult(Foreign):
     node_id: str
     node_type: str = Field(default="", validation_alias=AliasChoices("NodeType", "nodeType"))
     node_name: str = Field(default="", validation_alias=AliasChoices("NodeName", "nodeName"))
-    node_status: str = "success"
+    node_status: Annotated[str, word_among(_NODE_STATUSES)] = "success"
     error_info: str = ""
     error_level: str = ""
     input: Embedded = None
@@ -77,7 +86,7 @@ class _Run(Foreign):
 
     work_flow_id: str | None = None
     execute_id: str | None = None
-    execute_status: str = ""
+    execute_status: Annotated[str, word_among(_RUN_STATUSES)] = ""
     reason: str = ""
     node_results: list[NodeResult] = []
 
@@ -94,7 +103,7 @@ def trace_of_run(part: Part) -> Trace:
     run = part.read(_Run, "a Coze run")
     return trace_of_results(
         run.node_results,
-        _RUN_STATUSES.get(run.execute_status.lower()),
+        _RUN_STATUSES.get(run.execute_status),
         failure(run.reason) if run.reason else None,
         id=run.execute_id,
         workflow=run.work_flow_id,
@@ -149,7 +158,7 @@ def _kind(result: NodeResult) -> str:
 def _node(result: NodeResult, path: str) -> TraceNode:
     kind, outputs = "map" if result.batch else _kind(result), mapping(result.output)
     name = result.node_name or result.node_id
-    status = _NODE_STATUSES.get(result.node_status.lower(), "unfinished")
+    status = _NODE_STATUSES.get(result.node_status, "unfinished")
     if status == "failed" and result.error_level.lower() in ("pending", "cancel"):
         status = "cancelled"
     caught = mapping(outputs.get("errorBody"))

@@ -1,10 +1,19 @@
 """One row of Dify's node log, in mendflow's shapes."""
 
 import re
+from typing import Annotated
 
 from pydantic import Field
 
-from mendflow.formats.spans.foreign import Embedded, Foreign, Time, decoded, mapping, sequence
+from mendflow.formats.spans.foreign import (
+    Embedded,
+    Foreign,
+    Time,
+    decoded,
+    mapping,
+    sequence,
+    word_among,
+)
 from mendflow.formats.traces.assembly import (
     count,
     effect_of_method,
@@ -34,6 +43,7 @@ _STATUSES: dict[str, NodeStatus] = {
     "retry": "failed",
     "stopped": "cancelled",
     "skipped": "skipped",
+    **dict.fromkeys(("pending", "running", "paused"), "unfinished"),
 }
 _REQUEST = re.compile(r"([A-Za-z]+) (\S+) HTTP/\S+\s+Host: (\S+)")
 _NOT_SETTINGS = ("title", "type", "desc", "selected")
@@ -49,7 +59,7 @@ class Row(Foreign):
     inputs: Embedded = None
     process_data: Embedded = None
     outputs: Embedded = None
-    status: str = ""
+    status: Annotated[str, word_among(_STATUSES)] = ""
     error: Json = None
     created_at: Time | None = None
     metadata: Embedded = Field(default=None, alias="execution_metadata")
@@ -80,9 +90,14 @@ def node_of_row(row: Row, settings: dict[str, Json], path: str) -> TraceNode:
     kind = _KINDS.get(node_type, node_type)
     if node_type == "code" and settings.get("code_language") == "javascript":
         kind = "javascript"
-    written = row.status.strip().lower() or ("failed" if row.error else "succeeded")
-    status = _STATUSES.get(written, "unfinished")
     outputs = mapping(row.outputs)
+    written = row.status or ("failed" if row.error else "succeeded")
+    message = row.error or outputs.get("error_message")
+    # Unless it has a strategy for errors, an HTTP node succeeds whatever the server answers.
+    if kind == "http" and written == "succeeded" and count(outputs.get("status_code")) >= 400:
+        written = "exception"
+        message = f"answered {outputs['status_code']}: {str(outputs.get('body'))[:300]}"
+    status = _STATUSES[written]
     fields = {"input": row.inputs, "output": row.outputs} | _shaped(kind, node_type, row, settings)
     details: dict[str, Json] = {"type": node_type, "id": row.node_id}
     if outputs.get("finish_reason") or mapping(row.process_data).get("finish_reason"):
@@ -94,11 +109,7 @@ def node_of_row(row: Row, settings: dict[str, Json], path: str) -> TraceNode:
     }
     if any(cut.values()):
         details["abridged"] = [name for name in cut if cut[name]]
-    error = failure(
-        row.error or outputs.get("error_message"),
-        outputs.get("error_type"),
-        outputs.get("status_code"),
-    )
+    error = failure(message, outputs.get("error_type"), outputs.get("status_code"))
     spent = mapping(first_of(mapping(row.process_data) | outputs, "usage", "__usage"))
     price = spent.get("total_price") if spent.get("currency", "USD") == "USD" else None
     return TraceNode(

@@ -3,8 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from mendflow.formats.spans.foreign import Embedded, Foreign, Part, Time, mapping, sequence
+from mendflow.formats.spans.foreign import (
+    Embedded,
+    Foreign,
+    Part,
+    Time,
+    mapping,
+    sequence,
+    word_among,
+)
 from mendflow.formats.traces.assembly import (
     Paths,
     absorbed_by_holders,
@@ -25,6 +34,7 @@ _STATUSES: dict[str, RunStatus] = {
     "stopped": "cancelled",
     "running": "unfinished",
     "paused": "unfinished",
+    "scheduled": "unfinished",
 }
 _STARTS = ("node_started", "iteration_started", "loop_started")
 _ENDS = ("node_finished", "iteration_completed", "loop_completed")
@@ -34,7 +44,7 @@ _REFERENCE = re.compile(r"\{\{#([^.#{}]+)\.")
 class Summary(Foreign):
     id: str = ""
     workflow_id: str | None = None
-    status: str = ""
+    status: Annotated[str, word_among(_STATUSES)] = ""
     error: Json = None
     inputs: Embedded = None
     outputs: Embedded = None
@@ -157,7 +167,7 @@ def trace_of_rows(rows: Sequence[Row], summary: Summary) -> Trace:
     return assemble(
         "dify",
         linked_by_values(absorbed_by_holders(nodes)),
-        _STATUSES.get(summary.status.lower()) if summary.status != "running" else _open(nodes),
+        _STATUSES.get(summary.status) if summary.status != "running" else _open(nodes),
         failure(summary.error) if summary.error else None,
         id=summary.id or next((row.workflow_run_id for row in rows), None) or None,
         workflow=summary.workflow_id,

@@ -11,24 +11,29 @@ from mendflow.model.base import BadInputError
 # pydantic's parser stops at this depth.
 MAX_DEPTH = 200
 
-_VALUE = re.compile(r"\S")
-_EVENT_DATA = re.compile(r"^data: *(?=\{)", re.MULTILINE)
+_SPACE = re.compile(r"\s*")
+_FIRST_EVENT = re.compile(r"^data:", re.MULTILINE)
+# Between events' data: their other fields, comments, and the mark that some streams end with.
+_BETWEEN_EVENTS = re.compile(r"(?:\s+|(?:event|id|retry|):.*|data: *\[DONE\])*+(?:data:\s*)?")
 _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 
 
 def split_documents(text: str) -> list[Part]:
     # JavaScript shortens text in the middle of a character, and writes the half that is left.
     text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape[1] else escape[0], text)
-    is_stream = not text.lstrip().startswith(("{", "[")) and _EVENT_DATA.search(text)
-    parts, decoder, end, line, counted = [], json.JSONDecoder(), 0, 1, 0
-    while found := (_EVENT_DATA if is_stream else _VALUE).search(text, end):
-        start = found.end() if is_stream else found.start()
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.lstrip().startswith("```"):
+        raise BadInputError("the text is inside a Markdown code fence; remove the ``` lines")
+    stream = None if text.lstrip().startswith(("{", "[")) else _FIRST_EVENT.search(text)
+    gap, end = (_BETWEEN_EVENTS, stream.start()) if stream else (_SPACE, 0)
+    parts, decoder, line, counted = [], json.JSONDecoder(), 1, 0
+    while (skipped := gap.match(text, end)) and (start := skipped.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             end = decoder.raw_decode(text, start)[1]
             parts.append(Part((f"line {line}",), from_json(text[start:end])))
         except json.JSONDecodeError as fault:
-            if is_stream and parts and "\n" not in text[start:].rstrip():
+            if stream and parts and "\n" not in text[start:].rstrip():
                 break  # The connection ended inside the last event.
             raise BadInputError(
                 f"line {fault.lineno}, column {fault.colno}: not JSON ({fault.msg}); "

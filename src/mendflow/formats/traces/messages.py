@@ -9,7 +9,14 @@ from mendflow.model.base import Json
 from mendflow.model.failures import Failure
 from mendflow.model.values import as_text
 
-_ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
+_ROLES = {
+    "developer": "system",
+    "human": "user",
+    "ai": "assistant",
+    "agent": "assistant",
+    "function": "tool",
+    "model": "assistant",
+}
 _CALLS = ("tool_call", "tool_use", "server_tool_use", "function_call")
 _RESULTS = ("tool_call_response", "tool_result", "function_call_output")
 _REASONS = {"max_tokens": "length", "max_output_tokens": "length", "end_turn": "stop"}
@@ -60,8 +67,8 @@ def read_message(fields: dict[str, Json], role: str = "user") -> Message:
     content = first_of(fields, "content", "parts", "contents", "text", "refusal")
     if fields.get("type") in (*_CALLS, *_RESULTS):
         message.role, content = "assistant" if fields["type"] in _CALLS else "tool", [fields]
-    elif role in ("tool", "function") and "parts" not in fields:
-        message.role, message.results = "tool", [_result(fields)]
+    elif message.role == "tool" and "parts" not in fields:
+        message.results = [_result(fields)]
         return message
     parts = content if isinstance(content, list) else [content]
     texts = [text for part in parts if (text := _take(part, message))]

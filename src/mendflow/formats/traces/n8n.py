@@ -7,9 +7,11 @@ from mendflow.formats.spans.foreign import Part, Time, decoded, mapping, sequenc
 from mendflow.formats.traces.assembly import Paths, absorbed_by_holders, assemble, texts_in
 from mendflow.formats.traces.flatted import unflatten
 from mendflow.formats.traces.n8n_nodes import (
+    STATUSES,
     Definition,
     N8n,
     NodeRun,
+    StatusWord,
     failure_of,
     node_of_run,
     values_of,
@@ -18,14 +20,6 @@ from mendflow.model.base import Json
 from mendflow.model.trace import RunStatus, Trace, TraceNode
 
 _WHAT = "an n8n execution"
-_STATUSES: dict[str, RunStatus] = {
-    "success": "succeeded",
-    "error": "failed",
-    "failed": "failed",
-    "crashed": "failed",
-    "canceled": "cancelled",
-    "waiting": "unfinished",
-}
 _MENTION = re.compile(r"""\$(?:\(|node\[|items\()\s*(["'`])(.{1,200}?)\1|\$node\.(\w+)""")
 
 
@@ -44,7 +38,7 @@ class _Results(N8n):
 class _Execution(N8n):
     id: str | None = None
     workflow_id: str | None = None
-    status: str = ""
+    status: StatusWord = ""
     finished: bool = False
     started_at: Time | None = None
     stopped_at: Json = None
@@ -97,7 +91,8 @@ def _results(data: Part) -> _Results:
 
 def _status(execution: _Execution, results: _Results) -> RunStatus | None:
     """The command line saves an execution that has ended as still `running`."""
-    if status := _STATUSES.get(execution.status.lower()):
+    status = STATUSES.get(execution.status)
+    if status and (status != "unfinished" or execution.status == "waiting"):
         return status
     if results.error:
         return "failed"
@@ -127,6 +122,8 @@ class _Nodes:
         self._definitions = {node.name: node for node in workflow.nodes}
         self._connections = workflow.connections
         self._made: dict[str, dict[int, TraceNode]] = {name: {} for name in self._runs}
+        # A switch's value is its choice; these are the nodes whose items it let through.
+        self._passed_on: dict[str, list[str]] = {}
         self._last_main: TraceNode | None = None
 
     def __iter__(self) -> Iterator[TraceNode]:
@@ -158,14 +155,15 @@ class _Nodes:
         if run.sub_connection:
             holder = next(iter(sources), None) or self._consumer(name) or self._last_main
             return node.model_copy(update={"parent": holder and holder.path})
-        # A switch's value is its choice, so its items come from the nodes that it read.
-        passed = [path for one in sources if one.kind == "switch" for path in one.reads[-8:]]
+        makers = [maker for one in sources for maker in self._passed_on.get(one.path, [one.path])]
+        if node.kind == "switch":
+            self._passed_on[path] = makers
         mentions = (
             self._latest(found[2] or found[3])
             for text in texts_in(definition.parameters)
             for found in _MENTION.finditer(text)
         )
-        reads = [one.path for one in (*sources, *mentions) if one] + passed
+        reads = [one.path for one in (*sources, *mentions) if one] + makers
         return node.model_copy(update={"reads": list(dict.fromkeys(reads))})
 
     def _latest(self, name: str) -> TraceNode | None:

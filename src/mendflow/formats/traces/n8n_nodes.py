@@ -1,14 +1,22 @@
 """One run of an n8n node, in mendflow's shapes. Its values are lists: the `json` of each item."""
 
+from typing import Annotated
+
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from mendflow.formats.spans.foreign import Foreign, decoded, mapping, sequence
-from mendflow.formats.traces.assembly import effect_of_method, failure, usage, without_credentials
+from mendflow.formats.spans.foreign import Foreign, decoded, mapping, sequence, word_among
+from mendflow.formats.traces.assembly import (
+    count,
+    effect_of_method,
+    failure,
+    usage,
+    without_credentials,
+)
 from mendflow.formats.traces.messages import finish_reason, first_of
 from mendflow.model.base import Json
 from mendflow.model.failures import Failure
-from mendflow.model.trace import NodeStatus, TraceNode
+from mendflow.model.trace import RunStatus, TraceNode
 from mendflow.model.values import as_text
 
 _KINDS = {
@@ -25,13 +33,16 @@ _KINDS = {
 }
 # A sub-node's kind shows in how it is connected, even when its workflow is not at hand.
 _SUB_KINDS = {"ai_languageModel": "llm", "ai_tool": "tool", "ai_retriever": "retrieve"}
-_STATUSES: dict[str, NodeStatus] = {
+STATUSES: dict[str, RunStatus] = {
     "success": "succeeded",
     "error": "failed",
+    "failed": "failed",
     "crashed": "failed",
     "canceled": "cancelled",
+    **dict.fromkeys(("new", "running", "waiting", "unknown"), "unfinished"),
 }
 
+StatusWord = Annotated[str, word_among(STATUSES)]
 Items = list[dict[str, Json]]
 # By type of connection, the items on each output.
 Connections = dict[str, list[Items | None]]
@@ -50,7 +61,7 @@ class Source(N8n):
 class NodeRun(N8n):
     start_time: float = 0
     execution_index: int | None = None
-    execution_status: str = "success"
+    execution_status: StatusWord = "success"
     error: Json = None
     data: Connections = {}
     input_override: Connections = {}
@@ -84,8 +95,10 @@ def failure_of(error: Json) -> Failure:
         return failure(error)
     cause = mapping(fields.get("cause"))
     parts = [fields.get("message"), fields.get("description"), *sequence(fields.get("messages"))]
+    status = first_of(cause | fields, "httpCode", "statusCode", "status", "code")
+    # Where no answer came, the code is the system's, such as ECONNRESET.
+    parts.append(None if count(status) else status)
     message = "; ".join(dict.fromkeys(as_text(part) for part in parts if part))
-    status = first_of(cause | fields, "httpCode", "statusCode", "status")
     return failure(message, first_of(fields, "errorType", "name"), status)
 
 
@@ -94,7 +107,7 @@ def node_of_run(run: NodeRun, definition: Definition, path: str, given: list[Jso
     kind = _SUB_KINDS.get(run.sub_connection or "") or _KINDS.get(node_type, node_type)
     if kind == "javascript" and "python" in as_text(parameters.get("language")):
         kind = "python"
-    status = "failed" if run.error else _STATUSES.get(run.execution_status, "unfinished")
+    status = "failed" if run.error else STATUSES.get(run.execution_status, "unfinished")
     caught = _caught_error(run, definition) if status == "succeeded" else None
     error = failure_of(run.error or caught) if caught or status == "failed" else None
     items = [value for output in run.outputs for value in values_of(output)]

@@ -42,7 +42,7 @@ def trace_of_run(run: Sequence[Span]) -> Trace:
     error = _failure(root, root.attributes.get(spans.FAILED_STEP))
     return Trace(
         status=status if status in get_args(RunStatus) else "unfinished",
-        error=error if status == "failed" else None,
+        error=(error or failure(None)) if status == "failed" else None,
         inputs=mapping(_value(root, spans.INPUT)),
         outputs=outputs if isinstance(outputs, dict) else None,
         expected=mapping(expected) or None,

@@ -14,9 +14,11 @@ from mendflow.formats.traces.messages import (
 )
 from mendflow.model.base import Json
 from mendflow.model.failures import Failure
+from mendflow.model.problems import listed
 from mendflow.model.trace import RunStatus, Trace, TraceNode
 
 _WHAT = "a chat transcript"
+_ROLES = ("system", "user", "assistant", "tool")
 _LISTS = ("messages", "traj", "trajectory", "conversation", "history")
 
 
@@ -41,12 +43,15 @@ def trace_of_transcript(part: Part) -> Trace:
     transcript = part.read(_Transcript, _WHAT)
     talk = _Talk(transcript.model)
     if transcript.system:
-        talk.add({"role": "system", "content": transcript.system}, 0)
+        talk.add(read_message({"content": transcript.system}, "system"), {}, 0)
     for number, fields in enumerate(transcript.messages, 1):
-        if not is_message(fields) and mapping(fields).get("type") != "reasoning":
-            raise Part((*part.place, f"message {number}"), fields).fault(_WHAT, "it has no `role`")
-        if is_message(fields):
-            talk.add(fields, count(fields.get("index", number)))
+        if mapping(fields).get("type") == "reasoning":
+            continue
+        message = read_message(fields) if is_message(fields) else None
+        if message is None or message.role not in _ROLES:
+            where = Part((*part.place, f"message {number}"), fields)
+            raise where.fault(_WHAT, f"its `role` must be {listed(_ROLES)}")
+        talk.add(message, fields, count(fields.get("index", number)))
     nodes = _with_recoveries(talk.nodes)
     said = [node for node in nodes if node.kind == "llm" and isinstance(node.output, str)]
     asked = [node.output for node in nodes if node.kind == "user"]
@@ -91,8 +96,7 @@ class _Talk:
         self._unread: list[Json] = []
         self._since_turn = 0
 
-    def add(self, fields: dict[str, Json], index: int) -> None:
-        message = read_message(fields)
+    def add(self, message: Message, fields: dict[str, Json], index: int) -> None:
         for result in message.results:
             self._answer(result, index)
         if message.role == "assistant":
