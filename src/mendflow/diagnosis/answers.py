@@ -7,7 +7,7 @@ from mendflow.diagnosis.conversation import CUT_OFF
 from mendflow.diagnosis.fields import dig, folded, scalars
 from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, Finding, Inquiry
 from mendflow.diagnosis.profile import tools_called
-from mendflow.diagnosis.text import admits_ignorance, script
+from mendflow.diagnosis.text import is_refusal, script
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Source
 from mendflow.model.trace import TraceNode
@@ -52,7 +52,7 @@ def _about_prompt(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
     temperature = dig(node.input, ("params", "temperature"))
     if is_number(temperature) and temperature > 1:
         text = f"{node.name} samples at a temperature of {temperature}, which makes answers stray."
-        yield "content_deviation", 0.72, text
+        yield "content_deviation", 0.74, text
     if not any(site.place[0] in _PROMPT for site in part.sites):
         more = f", and nothing reads {' or '.join(unread)}" if unread else ""
         yield "poor_prompt", STRONG, f"The prompt of {node.name} is the same in every run{more}."
@@ -103,7 +103,7 @@ def _about_answer(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
     shown, prompt = preview(node.output), _prompt(node)
     if node.details.get("finish_reason") in CUT_OFF:
         yield "output_limit", 0.93, f"The answer of {node.name} was cut off by its token limit."
-    if any(map(admits_ignorance, texts)):
+    if any(map(is_refusal, texts)):
         yield "knowledge_limit", 0.66, f"{node.name} did not know: it answered {shown}."
     for seen, wanted in _wanted(inquiry, node):
         said = f"{node.name} answered {preview(seen)} where {preview(wanted)} was expected"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from mendflow.diagnosis import changes, conversation, errors, suspicion
+from mendflow.diagnosis import changes, conversation, errors, misfits, suspicion
 from mendflow.diagnosis import precedents as earlier
 from mendflow.diagnosis.counterfactuals import QUICK, THOROUGH, Counterfactuals
 from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
@@ -80,6 +80,7 @@ async def refine(
         if ranked[0].cause in errors.OUTAGES:
             findings += await trials.outage()
         elif search:
+            findings += await trials.undoings(search, findings)
             findings += await trials.counterfactuals(search, max(one.weight for one in findings))
     is_open = (findings or trace.status == "failed") and not _is_settled(findings)
     if chat and model and "model" not in without and (is_open or conversation.is_one(trace)):
@@ -116,6 +117,7 @@ def _gather(
             if flow and "flow" not in without:
                 search = Counterfactuals(inquiry, flow, suspicions, work)
                 findings += search.findings()
+                findings += list(misfits.behind_outputs(inquiry, flow, findings))
             findings += earlier.findings(inquiry, precedents)
         if flow and previous:
             findings += changes.findings(inquiry, flow, previous)

@@ -1,13 +1,16 @@
 """What changed since the last version that worked."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from mendflow.diagnosis.fields import Keys, dig
 from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part
-from mendflow.diagnosis.inquiry import STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.inquiry import PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.replay import Edit, Replay, edited
 from mendflow.diagnosis.shapes import shortened
 from mendflow.diagnosis.suspicion import usual_cause
+from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.values import preview, same_json
@@ -24,6 +27,17 @@ _BY_FIELD: dict[str, Cause] = {
     "on_error": "missing_input_check",
     "on_item_error": "missing_input_check",
 }
+_RUNTIME = (
+    "timeout",
+    "retry",
+    "needs",
+    "concurrency",
+    "effect",
+    "stream",
+    "fallbacks",
+    "description",
+)
+_GUARD = re.compile(r"""\.(?:get|strip|lower|upper)\(|first\(|\bNone\b|\b(?:or|else) [0'"\[{]""")
 # A change settles where the fault is. Why it is one, other findings often say better.
 _WHY = 0.68
 
@@ -52,12 +66,18 @@ def findings(inquiry: Inquiry, flow: Flow, previous: Workflow) -> Iterator[Findi
             continue
         lost = sorted(name for name in _read(old) if before.named(key, name) in removed)
         for place, was, now in _differences(old.settings, part.settings, ()):
-            if place[0] == "description" or not _bears(inquiry, part, place):
+            undo = _undoing(old, part, place)
+            if lost:
+                undo = None
+            if not _bears(inquiry, part, place) or (undo and _is_inert(inquiry, flow, undo)):
                 continue
             field = ".".join(map(str, place))
             text = f"The {field} of {inquiry.label(key)} was {_excerpt(was, now)} in the last "
             text += f"good version, and is {_excerpt(now, was)} now."
-            cause, weight = _cause(inquiry, old, part, place), _WHY
+            cause, weight = (
+                _cause(inquiry, old, part, place),
+                _WHY if inquiry.error.type == "check" else PLAUSIBLE,
+            )
             if place == ("model",):
                 weight = STRONG
             if lost:
@@ -65,7 +85,7 @@ def findings(inquiry: Inquiry, flow: Flow, previous: Workflow) -> Iterator[Findi
                 cause, weight = "bad_decomposition", 0.96
             shown = {"seen": now, "passing": [shortened(was)]}
             finding = inquiry.finding("diff", key, cause, weight, text, place, **shown)
-            yield replace(finding, locates=locates)
+            yield replace(finding, locates=int(locates), undo=undo)
 
 
 def _differences(old: Json, new: Json, place: Keys) -> Iterator[tuple[Keys, Json, Json]]:
@@ -82,8 +102,26 @@ def _bears(inquiry: Inquiry, part: Part, place: Keys) -> bool:
     reach = inquiry.reach.get(part.key)
     if part.is_outputs:
         return reach is not None and any(site.place[0] == place[0] for site in reach.sites)
+    if place[0] in _RUNTIME:
+        return part.key == inquiry.failed_key and cause_in(inquiry.error) is not None
     # An edge that is gone is no longer there to be followed back.
     return reach is not None or place[0] == "after"
+
+
+def _undoing(old: Part, new: Part, place: Keys) -> Edit | None:
+    field = str(place[0])
+    is_comparable = field in old.settings and (field in new.settings or field == "after")
+    if is_comparable and field not in (*_RUNTIME, "kind", "checks", "on_error", "on_item_error"):
+        return Edit(new.key, (field,), old.settings[field])
+    return None
+
+
+def _is_inert(inquiry: Inquiry, flow: Flow, undo: Edit) -> bool:
+    """Whether the run would have ended just the same without the change."""
+    before = Replay(flow, inquiry.run, None, None).ending()
+    after = Replay(flow, inquiry.run, undo, edited(flow.parts[undo.key], undo)).ending()
+    is_known = None not in after.goals.values()
+    return is_known and before.goals == after.goals and same_json(before.outputs, after.outputs)
 
 
 def _excerpt(value: Json, other: Json) -> str:
@@ -109,8 +147,7 @@ def _cause(inquiry: Inquiry, old: Part, new: Part, place: Keys) -> Cause:
     if new.kind in MODELS:
         return "poor_prompt"
     was, now = str(dig(old.settings, place)), str(dig(new.settings, place))
-    guards = (".get(", "first(", " or ", "is None", "is not None", "if not ")
-    if new.kind != "switch" and any(was.count(one) > now.count(one) for one in guards):
+    if new.kind != "switch" and len(_GUARD.findall(was)) > len(_GUARD.findall(now)):
         return "missing_input_check"
     site = next((one for one in new.sites if one.place[: len(place)] == place), None)
     return "code_defect" if new.kind in CODE else usual_cause(inquiry, new.key, site)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from mendflow.diagnosis.fields import ABSENT, dig, scalars
 from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, Finding, Inquiry
-from mendflow.diagnosis.text import admits_ignorance, garbled
+from mendflow.diagnosis.text import garbled, is_refusal
 from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
@@ -142,7 +142,7 @@ def _identifiers(value: Json) -> Iterator[str]:
 
 def _last_words(turns: list[TraceNode]) -> Iterator[Remark]:
     for node in turns[-1:]:
-        if isinstance(node.output, str) and admits_ignorance(node.output):
+        if is_refusal(node.output):
             yield node, "knowledge_limit", PLAUSIBLE, f"{_at(node)} said {preview(node.output)}."
         elif isinstance(node.output, str) and (stretch := garbled(node.output)):
             yield node, "encoding", PLAUSIBLE, f"{_at(node)} wrote {preview(stretch)}."

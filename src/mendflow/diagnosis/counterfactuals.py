@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import fmean, median
 
-from mendflow.diagnosis.fields import dig, spell
+from mendflow.diagnosis.fields import spell
 from mendflow.diagnosis.flow import MODELS, SERVICES, Flow, Part, Site
 from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewriting, rewritten
 from mendflow.diagnosis.inquiry import STRONG, Finding, Inquiry
@@ -18,10 +19,12 @@ from mendflow.model.expressions import ExpressionError, compile_expression
 from mendflow.model.values import is_number, same_json
 
 # Work is counted in steps evaluated, not in time, so that a diagnosis is the same on any machine.
-QUICK = 4_000
+QUICK = 3_500
 THOROUGH = 40_000
 _COMPILING = 6
-_GUESSING = 60
+_GUESSING = 150
+# A hypothesis that promises this much less than a proven one is not worth trying.
+_MARGIN = 0.15
 _UNKNOWN = 0.55
 _CONFIRMING = 6
 # Values of one field differ by less than this, unless its unit has changed.
@@ -64,8 +67,14 @@ class Verdict:
     passing: list[Outcome]
 
     def credit(self, one: Outcome) -> float:
-        value = one.mended + one.open * _UNKNOWN * self.hypothesis.is_telling
-        return 0 if one.harmed else value * value if one.mended < 1 and not one.open else value
+        if one.harmed:
+            return 0
+        if one.mended + one.open < 0.999:
+            return one.mended**2
+        # Right as far as can be told, if anything can be.
+        return one.mended + one.open * (
+            0.85 if one.mended else _UNKNOWN * self.hypothesis.is_telling
+        )
 
     @property
     def fit(self) -> float:
@@ -82,7 +91,9 @@ class Verdict:
 class Counterfactuals:
     def __init__(self, inquiry: Inquiry, flow: Flow, suspicion: Suspicion, work: int) -> None:
         self._inquiry, self._flow, self._shares = inquiry, flow, suspicion.shares
+        self._guesses = Hypotheses(inquiry, flow)
         self._work = work
+        self._best = 0.0
         self.failing = [inquiry.run, *inquiry.failing[:_CONFIRMING]]
         self.passing = inquiry.passing[: _CONFIRMING + 2]
         self._before: dict[Recorded, Ending] = {}
@@ -97,30 +108,34 @@ class Counterfactuals:
     def findings(self) -> Iterator[Finding]:
         if False not in self.before(self._inquiry.run).goals.values():
             return
+        keys = sorted(self._inquiry.reach.keys() & self._flow.parts.keys(), key=self._rank)
+        guesses = [one for key in keys[: self._work // 40] for one in self._guesses.about(key)]
+        yield from self._tested(guesses, spare=self._work // 3)
+        guesses, spare = [], self._work // 2
+        for key in keys:
+            if self._work > spare:
+                self._work -= _GUESSING
+                guesses += [*self._guesses.about_reading(key), *self._solved(self._flow.parts[key])]
+        yield from self._tested(guesses, spare=0)
+
+    def _tested(self, hypotheses: list[Hypothesis], spare: int) -> Iterator[Finding]:
+        distinct = {repr(one.edit): one for one in sorted(hypotheses, key=self.promise)}
         forced: dict[str, list[Verdict]] = {}
-        for hypothesis in self._hypotheses():
-            if self._work <= 0:
+        for one in sorted(
+            distinct.values(), key=lambda one: (not one.edit.forced, -self.promise(one))
+        ):
+            if self._work <= spare or (
+                not one.edit.forced and self.promise(one) < self._best - _MARGIN
+            ):
                 break
-            verdict = self._judge(hypothesis)
-            if verdict and hypothesis.edit.forced:
-                forced.setdefault(hypothesis.edit.key, []).append(verdict)
+            verdict = self._judge(one)
+            if verdict and one.edit.forced:
+                forced.setdefault(one.edit.key, []).append(verdict)
             elif verdict:
                 yield from self.conclusions(verdict, "flow")
+                self._best = max(self._best, self.promise(one) * verdict.fit * verdict.safety)
         for verdicts in forced.values():
             yield from self.conclusions(best_for_each_run(verdicts), "flow")
-
-    def _hypotheses(self) -> list[Hypothesis]:
-        inquiry, hypotheses = self._inquiry, Hypotheses(self._inquiry, self._flow)
-        found: dict[str, Hypothesis] = {}
-        spare = self._work // 2
-        for key in sorted(inquiry.reach.keys() & self._flow.parts.keys(), key=self._rank):
-            if self._work <= spare:
-                break
-            self._work -= _GUESSING
-            solved = self._solved(self._flow.parts[key])
-            for one in (*hypotheses.about(key), *solved):
-                found.setdefault(repr(one.edit), one)
-        return sorted(found.values(), key=lambda one: (not one.edit.forced, -self.promise(one)))
 
     def _rank(self, key: str) -> tuple[float, int, str]:
         return -self._shares[key], self._inquiry.reach[key].depth, key
@@ -163,9 +178,8 @@ class Counterfactuals:
         name = next((n for n in run.wrong_outputs if is_number(expected[n])), None)
         if name is None or not is_number(seen[name]):
             return
-        for site in self._inquiry.reach[part.key].sites:
-            is_written = isinstance(dig(part.settings, site.place), str)
-            for start, old, end in numbers_in(site.expression.source) if is_written else ():
+        for site in self._guesses.sites(part.key):
+            for start, old, end in islice(numbers_in(site.expression.source), 6):
                 step = old or 1
                 probe = rewritten(part, site, start + written(old + step) + end)
                 for ending in self._endings(probe, [run]):

@@ -141,6 +141,7 @@ def _is_refusal(node: TraceNode, cause: Cause | None) -> bool:
 def _refused(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
     """A service or a tool would not take the call: the call, its data or the task is wrong."""
     yield from misfits.changed_upstream(inquiry)
+    yield from _raw_answers(inquiry, node)
     key = inquiry.run.key(node)
     arguments = list(scalars(node.input))
     said = inquiry.error.message
@@ -168,6 +169,20 @@ def _refused(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
         yield _stated(inquiry, "bad_input", LIKELY, remark)
     else:
         yield _stated(inquiry, "tool_invocation", LIKELY)
+
+
+def _raw_answers(inquiry: Inquiry, node: TraceNode) -> Iterator[Finding]:
+    """A model's free text went into the call, and is what the call was refused for."""
+    said = inquiry.error.message
+    for model in inquiry.read_by(node):
+        if model.kind in MODELS and isinstance(model.output, str) and model.output.strip():
+            answer = model.output.strip().casefold()
+            sent = [k for k, v in scalars(node.input) if k and str(v).strip().casefold() == answer]
+            is_named = any(f"'{keys[-1]}'" in said and "one of" in said for keys in sent)
+            if is_named or (sent and answer[:40] in said.casefold()):
+                text = f"{model.name} answered {preview(model.output)}, which {node.name} refused."
+                key = inquiry.run.key(model)
+                yield inquiry.finding("flow", key, "response_format", 0.8, text, seen=model.output)
 
 
 def _works_for_others(inquiry: Inquiry, key: str) -> bool:

@@ -15,6 +15,7 @@ from mendflow.diagnosis.fields import (
     spell,
     type_of,
     walk,
+    words,
 )  # fmt: skip
 from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part, Site
 from mendflow.diagnosis.inquiry import Inquiry
@@ -31,6 +32,9 @@ from mendflow.model.values import is_number, preview
 
 _SWAPPED_FIELDS = 6
 _CODE_EDITS = 400
+_SITES = 20
+_LINE = 1_000
+_REFERENCES = 12
 
 
 @dataclass(frozen=True)
@@ -67,17 +71,36 @@ class Hypotheses:
         self._in_scope = InScope(flow)
 
     def about(self, key: str) -> Iterator[Hypothesis]:
-        part, reach = self._flow.parts[key], self._inquiry.reach[key]
+        """Those that need only the step's own text and values."""
+        part = self._flow.parts[key]
         yield from self._edges(part)
-        for site in reach.sites:
-            if site.place[0] != "checks" and isinstance(dig(part.settings, site.place), str):
-                yield from self._expression(part, site)
+        for site in self.sites(key):
+            yield from self._expression(part, site)
         if key not in self._inquiry.run.skipped and not part.is_outputs:
             yield from self._settings(part)
             yield from self._swaps(part)
             yield from self._other_values(part)
         if part.kind in CODE:
             yield from islice(self._code(part), _CODE_EDITS)
+
+    def about_reading(self, key: str) -> Iterator[Hypothesis]:
+        """Those that search all that the step can see."""
+        for site in self.sites(key):
+            usual = usual_cause(self._inquiry, key, site)
+            for names in self._inquiry.run.scopes(site, 1):
+                for reference in site.expression.references[:_REFERENCES]:
+                    if reference.root != "secrets":
+                        yield from self._reading(site, names, reference, usual)
+
+    def sites(self, key: str) -> list[Site]:
+        settings = self._flow.parts[key].settings
+        return [
+            site
+            for site in self._inquiry.reach[key].sites[:_SITES]
+            if site.place[0] != "checks"
+            and len(site.expression.source) <= _LINE
+            and isinstance(dig(settings, site.place), str)
+        ]
 
     def _expression(self, part: Part, site: Site) -> Iterator[Hypothesis]:
         inquiry, source = self._inquiry, site.expression.source
@@ -92,22 +115,20 @@ class Hypotheses:
         steers = usual in ("faulty_condition", "loop_or_deadlock")
         written = {str(key) for reference in references for key in reference.keys}
         siblings = _siblings(values[: len(references)])
-        siblings = {key: others for key, others in siblings.items() if key not in written}
-        for new, change, likelihood in mutations(source, values, siblings):
+        siblings |= {key: [] for key in written & siblings.keys()}
+        for new, change, likelihood in mutations(source, _parts(values), siblings):
             cause = _named(change, usual)
             yield rewriting(part, site, new, cause, likelihood, is_telling=steers)
         if site.place[0] in ("cases", "until"):
             yield rewriting(part, site, f"not ({source})", usual, 0.7, is_telling=True)
-        for names in inquiry.run.scopes(site, 1):
-            for reference in references:
-                yield from self._reading(part, site, names, reference, usual)
         if site.place[0] == "next" and (kept := spell("state", site.place[1:])) not in source:
             yield rewriting(part, site, f"{kept} + ({source})", "context_conflict", 0.9)
 
     def _reading(
-        self, part: Part, site: Site, names: Names, reference: Reference, usual: Cause
+        self, site: Site, names: Names, reference: Reference, usual: Cause
     ) -> Iterator[Hypothesis]:
         """What if another value was meant, or this one in another form or with one more term?"""
+        part = self._flow.parts[site.key]
         source, text = site.expression.source, spell(reference.root, reference.keys)
         found = list(re.finditer(rf"(?<![\w.]){re.escape(text)}(?!\w)", source))
         keys, value = read(names, reference)
@@ -128,11 +149,22 @@ class Hypotheses:
             for new in each_replaced(spell(other.root, other.keys)):
                 flags = {"is_telling": is_namesake, "is_apparent": is_namesake}
                 yield rewriting(part, site, new, cause, likelihood, **flags)
+            if value is ABSENT and is_elsewhere:
+                for new in each_replaced(f"first({text}, {spell(other.root, other.keys)})"):
+                    yield rewriting(part, site, new, cause, likelihood)
         discount = 1 if self._is_from_outside(site, reference) else 0.7
         for form, cause, likelihood in _conversions(value) if is_there or value is ABSENT else ():
             for new in islice(each_replaced(form.replace("{}", text)), 1):
                 likelihood *= discount if cause == "interface_mismatch" else 1
-                yield rewriting(part, site, new, cause, likelihood, adapts=(site, reference))
+                yield rewriting(
+                    part,
+                    site,
+                    new,
+                    cause,
+                    likelihood,
+                    adapts=(site, reference),
+                    is_telling=usual == "faulty_condition",
+                )
         for term in self._in_scope.unread_numbers(site, names) if is_number(value) else ():
             for sign in "+-*":
                 for new in each_replaced(f"({text} {sign} {spell(term.root, term.keys)})"):
@@ -164,7 +196,7 @@ class Hypotheses:
             for case in cases if source.id not in part.followers else ():
                 new = [*others, f"{source.id}.{case}"]
                 # A case that no step follows was most likely meant for one.
-                likelihood = 0.7 if case in followed or case == "else" else 0.9
+                likelihood = 0.7 if case in followed or case == "else" else 0.97
                 if set(new) != set(edges):
                     options.append(({"any": new} if is_any else new, likelihood))
         for option, likelihood in options:
@@ -187,12 +219,19 @@ class Hypotheses:
                     yield Hypothesis(edit, "faulty_condition", 0.85, text, is_telling=True)
                 else:
                     edit = Edit(part.key, (name,), given | {one: given[other], other: given[one]})
-                    yield Hypothesis(edit, cause, 0.85, text)
+                    fits = [
+                        len(words(a) & words(str(given[b])))
+                        for a in (one, other)
+                        for b in (one, other)
+                    ]
+                    gain = fits[1] + fits[2] - fits[0] - fits[3]
+                    likelihood = 1 if gain > 0 else 0.8 if gain == 0 else 0.4
+                    yield Hypothesis(edit, cause, likelihood, text, is_apparent=gain > 1)
 
     def _settings(self, part: Part) -> Iterator[Hypothesis]:
         """Other values for the numbers and flags that are written outside any expression."""
         reach, inquiry = self._inquiry.reach[part.key], self._inquiry
-        for name in part.node.rendered:
+        for name in part.node.rendered if part.kind not in MODELS else ():
             for keys, value in scalars(part.settings.get(name)):
                 is_relevant = part.kind != "set" or reach.covers(keys)
                 if isinstance(value, bool | int | float) and is_relevant and name != "concurrency":
@@ -236,11 +275,13 @@ class Hypotheses:
         field = "template" if part.kind == "template" else "code"
         code, nodes = part.settings[field], self._inquiry.run.ran(part.key)
         given = dig(nodes[0].input, ("with",)) if nodes else {}
-        siblings, values = _siblings([given]), [value for _, value in scalars(given)]
+        siblings, values = _siblings([given]), _parts([given])
         start = 0
         for line in code.splitlines(keepends=True):
             is_heading = re.match(r"\s*(def|function|import|from)\b.*[:{\w]\s*$", line)
-            for new, change, likelihood in () if is_heading else mutations(line, values, siblings):
+            for new, change, likelihood in (
+                () if is_heading or len(line) > _LINE else mutations(line, values, siblings)
+            ):
                 edit = Edit(part.key, (field,), code[:start] + new + code[start + len(line) :])
                 text = f"`{new.strip()[:200]}` in place of `{line.strip()[:200]}`"
                 yield Hypothesis(edit, _named(change, "code_defect"), likelihood, text)
@@ -248,6 +289,8 @@ class Hypotheses:
 
 
 def _named(change: Change, usual: Cause) -> Cause:
+    if change == "spelling":
+        return "interface_mismatch"
     if change == "merge":
         return "context_conflict"
     return "interface_mismatch" if change == "unit" and usual != "faulty_condition" else usual
@@ -255,7 +298,7 @@ def _named(change: Change, usual: Cause) -> Cause:
 
 def _conversions(value: Json) -> Iterator[tuple[str, Cause, float]]:
     if is_number(value):
-        for unit in UNITS[:3]:
+        for unit in UNITS:
             yield f"({{}} / {unit})", "interface_mismatch", 0.75
             yield f"({{}} * {unit})", "interface_mismatch", 0.73
         yield "str({})", "interface_mismatch", 0.6
@@ -273,10 +316,14 @@ def _conversions(value: Json) -> Iterator[tuple[str, Cause, float]]:
         yield "({} or '')", "missing_input_check", 0.7
 
 
+def _parts(values: list[Json]) -> list[Json]:
+    return [part for value in values for _, part in islice(scalars(value, 5), 40)]
+
+
 def _siblings(values: list[Json]) -> dict[str, list[str]]:
     """For each key in some values, the keys beside it that hold the same type."""
     found: dict[str, list[str]] = {}
-    for mapping in (part for value in values for _, part in walk(value, 1)):
+    for mapping in (part for value in values for _, part in walk(value, 10)):
         if isinstance(mapping, dict) and len(mapping) <= 20:
             for key, value in mapping.items():
                 alike = [k for k, v in mapping.items() if k != key and type_of(v) == type_of(value)]

@@ -9,6 +9,7 @@ from mendflow.diagnosis.fields import Keys
 from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Flow, Part, Reach, Site
 from mendflow.diagnosis.profile import Profile
 from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.replay import Edit
 from mendflow.diagnosis.shapes import Breach, shortened
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Evidence, Source
@@ -38,8 +39,9 @@ class Finding:
     evidence: Evidence
     place: Keys = ()
     path: str | None = None
-    locates: bool = False
-    """It settles where the fault is, whatever it weighs as to why."""
+    locates: int = 0
+    """It settles where the fault is, whatever it weighs as to why; the highest number wins."""
+    undo: Edit | None = None
 
 
 class Inquiry:

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from mendflow.diagnosis import answers
 from mendflow.diagnosis.fields import ABSENT, Keys, folded, spell, walk, words
-from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, Site
+from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Flow, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.recorded import Recorded, read
 from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.specs import has_field
-from mendflow.diagnosis.text import admits_ignorance, garbled
+from mendflow.diagnosis.text import garbled, is_refusal
 from mendflow.diagnosis.wording import Misfit, missing_key
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
@@ -52,10 +52,9 @@ def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
     if model := next((one for one in operands if _is_unruly_answer(inquiry, one, misfit)), None):
         assert model.origin is not None
         text = f"{model.text} is {preview(model.value)}, which {inquiry.label(key)} cannot use."
-        is_refusal = isinstance(model.value, str) and admits_ignorance(model.value)
-        weight = PLAUSIBLE + 0.05 if is_refusal else STRONG
+        weight = PLAUSIBLE + 0.05 if is_refusal(model.value) else STRONG
         yield inquiry.finding("flow", model.origin, "response_format", weight, text, **shown)
-        yield from answers.findings(inquiry, model.origin, 1) if is_refusal else ()
+        yield from answers.findings(inquiry, model.origin, 1) if is_refusal(model.value) else ()
         yield reader("interface_mismatch", PLAUSIBLE)
         return
     cause = _cause_at_reader(inquiry, misfit, operands)
@@ -75,10 +74,22 @@ def changed_upstream(inquiry: Inquiry) -> Iterator[Finding]:
     is_precise = inquiry.flow is not None and inquiry.kind(inquiry.failed_key) not in CODE
     for breach in inquiry.breaches:
         is_meant = is_precise or not wanted or breach.departure != "moved" or wanted in breach.field
-        if breach.key != INPUTS and breach.departure in RESHAPED and is_meant:
+        is_reshaped = breach.departure in RESHAPED and not is_refusal(breach.seen)
+        if breach.key != INPUTS and is_reshaped and is_meant:
             cause = cause_of(inquiry, breach)
             yield Finding(breach.key, cause, CHANGED, breach.evidence, path=breach.node.path)
             return
+
+
+def behind_outputs(inquiry: Inquiry, flow: Flow, findings: list[Finding]) -> Iterator[Finding]:
+    """The outputs are no step, so of a mismatch between them and a call, the call is named."""
+    for finding in findings:
+        if finding.key == OUTPUTS and finding.cause == "interface_mismatch":
+            name = next((key for key in finding.place[:2] if key in flow.workflow.outputs), "")
+            for site in inquiry.output_sites(str(name))[:1]:
+                origin = flow.origin(site) if isinstance(site, Site) else None
+                if origin and inquiry.kind(origin) in SERVICES:
+                    yield replace(finding, key=origin, weight=finding.weight + 0.06, place=())
 
 
 def cause_of(inquiry: Inquiry, breach: Breach) -> Cause:

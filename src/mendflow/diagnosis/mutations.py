@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from mendflow.model.base import Json
 from mendflow.model.values import is_number
 
-Change = Literal["operator", "constant", "unit", "name", "term", "merge"]
+Change = Literal["operator", "constant", "unit", "name", "spelling", "term", "merge"]
 
 UNITS = (100, 1000, 60, 3600, 1024)
 
@@ -15,17 +16,18 @@ _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])"
 _TOKEN = re.compile(
     rf"(?P<comment>#.*)|(?P<string>{_STRING})|(?P<number>{_NUMBER})|(?P<word>not in\b|is not\b|\w+)"
-    r"|(?P<sign>[=!]==?|[<>+\-*]=|=>|->|&&|\|\||//|\*\*|[<>+\-*/%])"
+    r"|(?P<sign>[=!]==?|[<>+\-*]=|=>|->|&&|\|\||//|\*\*|[<>+\-*/%=])"
 )
 _ATOM = rf"(?:\((?:[^()]|\([^()]*\))*\)|[A-Za-z_]\w*(?:\.\w+|\[[^\[\]]*\]|\([^()]*\))*|{_NUMBER})"
-_PAIR = re.compile(rf"(?<![\w.])(?=(({_ATOM})( ?(?:[-/|]|//) ?)({_ATOM})))")
+_PRODUCT = rf"{_ATOM}(?: ?\* ?{_ATOM}){{0,3}}"
+_PAIR = re.compile(rf"(?<![\w.])(?=(({_PRODUCT})( ?(?:[-/|]|//) ?)({_PRODUCT})))")
 _SPREAD = re.compile(rf"(\*\*{_ATOM})(, ?)(\*\*{_ATOM})")
 _TERM = re.compile(rf"(?<=[\w)\]]) ?[-+*/] ?({_ATOM})")
 _SLICE = re.compile(r"\[-?\d*:-?\d*\]|\.(?:lower|upper|title|strip)\(\)")
 _GROUPS = [
     ("<", "<=", ">", ">="), ("==", "!="), ("===", "!=="), ("and", "or"), ("&&", "||"),
     ("in", "not in"), ("is", "is not"), ("+", "-", "*"), ("*", "/"), ("/", "//"), ("%", "//"),
-    ("+=", "-="), ("min", "max", "sum"), ("any", "all"), ("some", "every"), ("True", "False"),
+    ("+=", "-=", "="), ("min", "max", "sum"), ("any", "all"), ("some", "every"), ("True", "False"),
     ("true", "false"), ("round", "int", "floor", "ceil"), ("lower", "upper"), ("sum", "len"),
     ("toLowerCase", "toUpperCase"), ("startswith", "endswith"), ("break", "continue"),
 ]  # fmt: skip
@@ -69,10 +71,13 @@ def _for_token(
     elif token.lastgroup == "string":
         quote, content = text[0], text[1:-1]
         yield from ((quote + one + quote, "name", 0.8) for one in alternatives.get(content, ()))
+        if content not in alternatives:
+            near = get_close_matches(content, list(alternatives)[:100], n=2, cutoff=0.7)
+            yield from ((quote + one + quote, "spelling", 0.85) for one in near)
         texts = dict.fromkeys(v for v in values if isinstance(v, str) and len(v) <= 40)
-        for value in [one for one in texts if one != content][:4]:
-            is_near = value.casefold()[:4] == content.casefold()[:4]
-            yield repr(value), "constant", 0.85 if is_near else 0.3
+        near = [one for one in texts if one.casefold()[:4] == content.casefold()[:4]]
+        for value in [one for one in dict.fromkeys([*near, *texts]) if one != content][:4]:
+            yield repr(value), "constant", 0.88 if value in near else 0.3
     elif text == "not":
         yield "", "operator", 0.9
     else:

@@ -42,9 +42,9 @@ def _together(findings: list[Finding]) -> float:
 
 
 def _ranked(key: str, findings: list[Finding]) -> Ranked:
-    is_located = any(one.locates for one in findings)
+    located = max(one.locates for one in findings)
     # A task is not to blame for being refused by a step that has just been changed.
-    excluded = ("unknown", "bad_input") if is_located else ("unknown",)
+    excluded = ("unknown", "bad_input") if located else ("unknown",)
     causes: dict[Cause, float] = {
         one.cause: _together([other for other in findings if other.cause == one.cause])
         for one in findings
@@ -54,9 +54,9 @@ def _ranked(key: str, findings: list[Finding]) -> Ranked:
     score = causes.get(cause, findings[0].weight)
     score += (_together(findings) - score) / 3
     if cause in EXTERNAL and score >= CERTAIN:
-        score += 1
-    elif is_located:
-        score = 1 + score / 4
+        score += 3
+    elif located:
+        score = located + _together(findings) / 4
     return Ranked(key, cause, score, sorted(findings, key=lambda one: one.cause != cause))
 
 

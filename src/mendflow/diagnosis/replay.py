@@ -62,7 +62,9 @@ def edited(part: Part, edit: Edit) -> Node:
         template = compile_template(value, url=name == "url" and not part.is_outputs)
         return replace(node, templates=node.templates | {name: template})
     if name == "after":
-        step = node.step.model_copy(update={name: AnyOf(**value) if "any" in value else value})
+        step = node.step.model_copy(
+            update={name: AnyOf(**value) if isinstance(value, dict) else value}
+        )
         return replace(node, step=step, edges=edges_of(step))
     if name == "cases":
         conditions = [compile_condition(one) for one in value.values()]

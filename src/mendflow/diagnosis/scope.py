@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from mendflow.diagnosis.fields import ABSENT, overlap, type_of, walk, words
+from mendflow.diagnosis.fields import ABSENT, overlap, spell, type_of, walk, words
 from mendflow.diagnosis.flow import INPUTS, Flow, Site
 from mendflow.diagnosis.recorded import Names, read
 from mendflow.model.base import Json
@@ -58,6 +58,7 @@ class InScope:
             purpose = site.key.rpartition(".")[2]
         meant = words(purpose)
         shared = len(meant & words(own))
+        is_related = bool(meant & words(spell(reference.root, reference.keys)))
         found = []
         for other, candidate in self._values(site, names):
             name, is_elsewhere = _last_name(other), _owner(other) != _owner(reference)
@@ -73,7 +74,7 @@ class InScope:
                 likelihood = 0.8 if is_fit and (name == own or is_beside) else 0.5
             likelihood += 0.2 * ((is_elsewhere or not wanted) and self._is_idle(site, other))
             likelihood += 0.17 * (len(meant & words(name)) > shared)
-            is_namesake = name == purpose and not shared and site.copied is not None
+            is_namesake = name == purpose and not is_related and site.copied is not None
             found.append(StandIn(other, min(likelihood, 1), is_elsewhere, is_namesake))
         return sorted(found, key=lambda one: -one.likelihood)[:_STAND_INS]
 

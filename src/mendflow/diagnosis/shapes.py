@@ -232,9 +232,13 @@ def breaches(shape: Shape, key: str, name: str | None, node: TraceNode) -> Itera
         where, passing = spell(node.name, keys), part.values[:_EXAMPLES]
         if departure == "absent":
             lost = part.fields[str(keys[-1])]
-            successor = _successor(keys, lost, new)
+            is_required = part.requires(str(keys[-1]))
+            # Only a new field of much the same name shows that an optional one has moved.
+            successor = _successor(keys, lost, new, 2 if is_required else 5)
+            if not (is_required or successor):
+                continue
             departure, passing = "moved" if successor else "absent", lost.values[:_EXAMPLES]
-            text = f"{where} is missing, but every passing run had it"
+            text = f"{where} is missing, but {'every' if is_required else 'a'} passing run had it"
             if successor:
                 text += f"; there is a new {spell(node.name, successor[0])}"
             value = {spell("output", successor[0]): successor[1]} if successor else list(value)
@@ -249,7 +253,9 @@ def breaches(shape: Shape, key: str, name: str | None, node: TraceNode) -> Itera
             yield Breach(key, node, keys, departure, broken, f"{text}.", value, passing)
 
 
-def _successor(keys: Keys, lost: Shape, new: list[tuple[Keys, Json]]) -> tuple[Keys, Json] | None:
+def _successor(
+    keys: Keys, lost: Shape, new: list[tuple[Keys, Json]], least: int
+) -> tuple[Keys, Json] | None:
     """The new field that most likely took the place of a lost one."""
     parts = [(at, part) for start, value in new for at, part in walk(value, 1, start)]
     name = folded(str(keys[-1]))
@@ -261,7 +267,7 @@ def _successor(keys: Keys, lost: Shape, new: list[tuple[Keys, Json]]) -> tuple[K
         return named + 2 * (type_of(value) in lost.types) + (at[:-1] == keys[:-1])
 
     best = max(parts, key=likeness, default=None)
-    return best if best and likeness(best) > 1 else None
+    return best if best and likeness(best) >= least else None
 
 
 def _compare(
@@ -272,7 +278,7 @@ def _compare(
         yield keys, departure, shape, value
     elif isinstance(value, dict) and len(keys) < DEPTH:
         for name in shape.fields:
-            if name not in value and shape.requires(name):
+            if name not in value:
                 yield (*keys, name), "absent", shape, value
         for name, part in _fields(value, len(keys)):
             if name in shape.fields:
@@ -298,6 +304,7 @@ def _departure(shape: Shape, value: Json) -> Departure | None:
         return "garbled"
     if shape.form is not None and _form(value) != shape.form:
         return "form"
-    if not shape.is_open and any(folded(value) == folded(str(one)) for one in shape.values):
+    is_few = not shape.is_open and shape.runs >= 2 * len(shape.values)
+    if is_few and any(folded(value) == folded(str(one)) for one in shape.values):
         return "respelled"
     return "novel" if shape.is_choice else None

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import permutations
 
 from mendflow.diagnosis import answers
-from mendflow.diagnosis.fields import scalars
+from mendflow.diagnosis.fields import scalars, spell
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Part, Reach, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.misfits import RESHAPED, cause_of
-from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.mutations import UNITS
+from mendflow.diagnosis.recorded import Recorded, read
 from mendflow.diagnosis.shapes import Breach
-from mendflow.diagnosis.text import garbled, is_spoilt_copy
+from mendflow.diagnosis.text import garbled, is_refusal, is_spoilt_copy
 from mendflow.model.diagnosis import Cause
-from mendflow.model.values import preview, same_json
+from mendflow.model.expressions import compile_expression
+from mendflow.model.values import as_text, is_number, preview, same_json
 
 _LIABILITY = {
     "llm": 0.34, "agent": 0.36, "python": 0.34, "javascript": 0.34, "switch": 0.3, "loop": 0.3,
@@ -127,6 +130,7 @@ class Suspicion:
             yield inquiry.finding("flow", key, cause, weight * share, text)
         yield from _first_garbling(inquiry)
         yield from _empty_searches(inquiry)
+        yield from _checked_in_another_form(inquiry)
 
     def _by_value(self, key: str) -> float:
         """With no workflow to follow, a wrong output is traced to where it first appears."""
@@ -170,10 +174,10 @@ def _weigh(inquiry: Inquiry, breach: Breach, kind: str) -> tuple[float, Cause]:
     is_outside = kind in SERVICES | MODELS
     support = breach.specification.support
     if breach.departure in RESHAPED and is_outside:
-        is_chance = breach.departure == "form" and support < 5
+        is_chance = (breach.departure == "form" and support < 5) or is_refusal(breach.seen)
         return WEAK if is_chance else CHANGED, cause_of(inquiry, breach)
     if breach.departure == "range" and kind in SERVICES:
-        return LIKELY if support >= 3 else WEAK, "interface_mismatch"
+        return 0.9 if support >= 10 else LIKELY if support >= 3 else WEAK, "interface_mismatch"
     if breach.departure == "garbled":
         return STRONG, "encoding"
     weight = 0.25 if breach.is_stark or breach.departure == "unequal" else 0.1
@@ -219,6 +223,25 @@ def _first_garbling(inquiry: Inquiry) -> Iterator[Finding]:
                 weight = 0.93 if spoilt else LIKELY
                 yield inquiry.finding("flow", key, "encoding", weight, text, seen=value)
                 return
+
+
+def _checked_in_another_form(inquiry: Inquiry) -> Iterator[Finding]:
+    """A check compares two values that differ only in their type or their unit."""
+    flow, sites = inquiry.flow, [s for s in (inquiry.symptoms or [[]])[0] if isinstance(s, Site)]
+    if flow is None or not sites or sites[0].place != ("checks",):
+        return
+    site, names = sites[0], next(inquiry.run.scopes(sites[0]))
+    values = [(one, read(names, one)[1]) for one in site.expression.references]
+    for (reference, value), (_, other) in permutations(values[:4], 2):
+        is_text = isinstance(value, str) and is_number(other) and value.strip() == as_text(other)
+        is_scaled = (
+            is_number(value) and is_number(other) and other and round(value / other, 6) in UNITS
+        )
+        text = spell(reference.root, reference.keys)
+        origin = flow.origin(Site(site.key, site.place, compile_expression(text)))
+        if (is_text or is_scaled) and origin and inquiry.kind(origin) in SERVICES:
+            said = f"{text} is {preview(value)}, where the check looks for {preview(other)}."
+            yield inquiry.finding("flow", origin, "interface_mismatch", 0.6, said, seen=value)
 
 
 def _empty_searches(inquiry: Inquiry) -> Iterator[Finding]:

@@ -44,5 +44,6 @@ def script(text: str) -> str | None:
     return next((name for name, _ in Counter(letters).most_common(1)), None)
 
 
-def admits_ignorance(text: str) -> bool:
-    return bool(_UNSURE.search(text[:_SAMPLE].replace("’", "'")))
+def is_refusal(value: object) -> bool:
+    """Whether a model says that it does not know."""
+    return isinstance(value, str) and bool(_UNSURE.search(value[:_SAMPLE].replace("’", "'")))

@@ -1,7 +1,7 @@
 """Counterfactuals that need an executor: they run code, or make a read that is not on record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
@@ -10,7 +10,7 @@ from mendflow.diagnosis.errors import is_impatience
 from mendflow.diagnosis.fields import ABSENT, dig, replaced
 from mendflow.diagnosis.flow import CODE, OUTPUTS, Flow
 from mendflow.diagnosis.hypotheses import Hypothesis
-from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
+from mendflow.diagnosis.inquiry import CERTAIN, WEAK, Finding, Inquiry
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.replay import Edit, Replay
 from mendflow.diagnosis.tracing import trace_of
@@ -60,6 +60,20 @@ class Trials:
                 "trials", inquiry.failed_key, "service_unavailable", CERTAIN + 0.1, text
             )
         ]
+
+    async def undoings(self, search: Counterfactuals, findings: list[Finding]) -> list[Finding]:
+        """Of several changes since the last good version, which one matters?"""
+        changes = {repr(one.undo): one for one in findings if one.undo and one.locates}
+        if len({one.key for one in findings if one.locates}) < 2:
+            return []
+        proven = []
+        for change in list(changes.values())[: LIVE_TRIALS // 2]:
+            result = change.undo and await self._try(search, change.undo, self.inquiry.run)
+            if result and result.mended and not result.harmed:
+                text = f"Undoing the change to {self.inquiry.label(change.key)} puts the run right."
+                finding = self.inquiry.finding("trials", change.key, change.cause, WEAK, text)
+                proven.append(replace(finding, locates=2))
+        return proven
 
     async def counterfactuals(self, search: Counterfactuals, to_beat: float) -> list[Finding]:
         findings: list[Finding] = []
