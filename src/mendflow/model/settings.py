@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from mendflow.model.base import Authored, Effect
+from mendflow.model.monitor_settings import MonitorSettings
 
 
 class McpServer(Authored):
@@ -29,7 +30,7 @@ class ModelSettings(Authored):
     requests_per_minute: float | None = Field(None, gt=0, description="Over all executors.")
 
 
-class Settings(Authored):
+class Settings(MonitorSettings):
     nats_url: str | None = Field(None, description="Several are separated by commas.")
     data: Path = Path(".mendflow")
     host: str = "127.0.0.1"

@@ -1,0 +1,1 @@
+"""The HTTP API, and the access rules that also guard the dashboard."""

@@ -1,0 +1,70 @@
+"""Every error is a JSON object whose `detail` says the cause and what to do."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse, Response
+
+from mendflow.adapters.bus.connection import BUS_ERRORS, UnavailableError
+from mendflow.model.base import BadInputError, Json, MendflowError, Record
+
+MOST_PROBLEMS = 10
+
+
+class Error(Record):
+    detail: str
+
+
+def documented(**statuses: str) -> dict[int | str, dict[str, Json]]:
+    """For OpenAPI: `documented(_404="Why.")`."""
+    return {
+        int(status.lstrip("_")): {"model": Error, "description": text}
+        for status, text in statuses.items()
+    }
+
+
+EVERYWHERE = documented(
+    _400="The body cannot be read.",
+    _401="The token or the signature is missing or wrong.",
+    _403="The Host or the Origin is foreign, or the token may only read.",
+    _404="There is no such thing.",
+    _422="The request cannot be used as it is.",
+    _503="NATS or a service does not answer; try again.",
+)
+
+
+def add_error_handlers(app: FastAPI) -> None:
+    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(MendflowError, _explained)
+    app.add_exception_handler(ClientDisconnect, _hung_up)
+    for kind in BUS_ERRORS:
+        app.add_exception_handler(kind, _bus_is_away)
+
+
+async def _invalid(request: Request, error: Exception) -> Response:
+    """FastAPI's own answer would echo the values, which may be huge or secret."""
+    assert isinstance(error, RequestValidationError)
+    if isinstance(error.body, bytes):
+        return _error(422, "the body is not marked as JSON; send `Content-Type: application/json`")
+    problems = (
+        f"{'.'.join(map(str, one['loc'][1:]))[:200] or 'the body'}: {one['msg']}"
+        for one in error.errors()[:MOST_PROBLEMS]
+    )
+    return _error(422, "; ".join(problems))
+
+
+async def _explained(request: Request, error: Exception) -> Response:
+    is_passing = isinstance(error, UnavailableError)
+    return _error(422 if isinstance(error, BadInputError) else 503 if is_passing else 500, error)
+
+
+async def _bus_is_away(request: Request, error: Exception) -> Response:
+    return _error(503, f"the bus is not available ({error!r}); try again")
+
+
+async def _hung_up(request: Request, error: Exception) -> Response:
+    return _error(400, "the connection closed before the body ended; send it again")
+
+
+def _error(status: int, detail: object) -> Response:
+    return JSONResponse({"detail": str(detail).encode(errors="replace").decode()}, status)

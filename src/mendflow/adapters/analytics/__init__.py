@@ -1,0 +1,1 @@
+"""DuckDB, which holds a projection of the streams that can be deleted and rebuilt."""

@@ -1,0 +1,223 @@
+"""The DuckDB file: opening, changing and rewriting it. Every call blocks."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+
+import duckdb
+
+from mendflow.adapters.analytics.rows import Row, foreign_span_row
+from mendflow.model.base import BadInputError, Json
+from mendflow.model.messages import TaskRef
+from mendflow.model.spans import Span
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+FILE_NAME = "analytics.duckdb"
+# The year 9999, where a wait "for ever" is drawn.
+_LAST_MOMENT = 253_370_764_800
+# Incidents are few and quote tasks that may be erased, so they are kept out of the file.
+_IN_MEMORY = """
+ATTACH ':memory:' AS live;
+CREATE TABLE live.incidents (
+    id VARCHAR, workflow VARCHAR, version INTEGER, platform VARCHAR, status VARCHAR,
+    runs BIGINT, healed BIGINT, opened_at TIMESTAMPTZ, last_failed_at TIMESTAMPTZ,
+    step VARCHAR, cause VARCHAR, summary VARCHAR, verdict VARCHAR, repair_version INTEGER,
+    diagnosis VARCHAR
+)"""
+
+
+class Warehouse:
+    """`store` identifies the NATS store that the file is a projection of."""
+
+    connection: duckdb.DuckDBPyConnection
+    progress: dict[str, int]
+    """How far each stream was read, as of the last transaction."""
+
+    def __init__(self, folder: Path, store: int, memory_mb: int) -> None:
+        self.path = folder.absolute() / FILE_NAME
+        self.scratch = folder.absolute() / "analytics.scratch"
+        self._store = store
+        self._memory_mb = memory_mb
+        self._incidents: list[Row] = []
+        self._columns: dict[str, dict[str, str]] = {}
+
+    def open(self) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            where = self.path.parent
+            raise BadInputError(f"{where}: {error.strerror}; choose another with --data") from None
+        if reason := self._resume():
+            self.start_afresh(reason)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir()
+
+    def start_afresh(self, reason: str) -> None:
+        if self.path.exists():
+            logger.warning("%s %s, so it is rebuilt from the streams", self.path, reason)
+        self.discard()
+        self._connect()
+        self.progress = {}
+        with self.transaction({"format": FORMAT, "store": self._store}):
+            self._execute(files(__package__).joinpath("schema.sql").read_text("utf-8"))
+
+    def discard(self) -> None:
+        self.close()
+        self.path.with_name(f"{FILE_NAME}.wal").unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if hasattr(self, "connection"):
+            with suppress(duckdb.Error):
+                self.connection.close()
+
+    @contextmanager
+    def transaction(self, progress: dict[str, int]) -> Iterator[None]:
+        """The changes and the progress that they stand for are kept together, or not at all."""
+        with self._atomic():
+            yield
+            self._execute("DELETE FROM stored.progress")
+            self._append("stored.progress", list((self.progress | progress).items()))
+        self.progress = self.progress | progress
+
+    def put_runs(self, runs: list[Row], spans: list[Row], replaced: list[int]) -> None:
+        self._delete_runs(replaced)
+        self._append("stored.runs", runs)
+        self._append("stored.spans", spans)
+
+    def add_foreign_spans(self, received: list[tuple[Span, float]]) -> None:
+        """An exporter that missed our answer sends its spans again; the first copy stands."""
+        new = {(one[0].trace_id, one[0].span_id): one for one in reversed(received)}
+        starts = [span.start for span, _ in received]
+        known = self._execute(
+            """SELECT trace_id, span_id FROM stored.spans
+            WHERE started_at BETWEEN to_timestamp(?) AND to_timestamp(?)
+            AND span_id IN (SELECT unnest(string_split(?, ' ')))""",
+            [min(starts, default=0), max(starts, default=0), " ".join(key[1] for key in new)],
+        )
+        for key in known:
+            new.pop(key, None)
+        self._append("stored.spans", [foreign_span_row(*one) for one in reversed(new.values())])
+
+    def put_incidents(self, incidents: list[Row]) -> None:
+        self._incidents = incidents
+        with self._atomic():
+            self._execute("DELETE FROM live.incidents")
+            self._append("live.incidents", incidents)
+
+    def erase(self, tasks: Sequence[TaskRef], asked_at: float) -> float:
+        """Delete the tasks' runs, and return when the latest of them ended, or 0."""
+        found = self._execute(
+            """SELECT origin, coalesce(epoch(ended_at), $1) FROM stored.runs
+            WHERE admitted_at <= to_timestamp($1) AND id IN (SELECT unnest($2))
+            AND workflow || '.' || id IN (SELECT unnest($3))""",
+            [asked_at, [one.id for one in tasks], [f"{one.workflow}.{one.id}" for one in tasks]],
+        )
+        self._delete_runs([origin for origin, _ in found])
+        return float(max((ended_at for _, ended_at in found), default=0))
+
+    def expire_foreign_spans(self, before: float) -> None:
+        self._execute("DELETE FROM stored.spans WHERE received_at < to_timestamp(?)", [before])
+
+    def rewrite(self) -> None:
+        """Copy what is left to a new file, since deleted rows linger in the old one's blocks."""
+        fresh = self.scratch / FILE_NAME
+        fresh.unlink(missing_ok=True)
+        self._execute("FORCE CHECKPOINT")
+        self.close()
+        try:
+            with duckdb.connect(self.path, config=self._resources()) as old:
+                old.execute(_IN_MEMORY)
+                quoted = str(fresh).replace("'", "''")
+                old.execute(f"ATTACH '{quoted}' AS fresh; COPY FROM DATABASE analytics TO fresh")
+                old.execute("DETACH fresh")
+            fresh.replace(self.path)
+        finally:
+            self._connect()
+
+    @contextmanager
+    def _atomic(self) -> Iterator[None]:
+        self.connection.begin()
+        try:
+            yield
+            self.connection.commit()
+        except BaseException:
+            with suppress(duckdb.Error):
+                self.connection.rollback()
+            raise
+
+    def _resume(self) -> str | None:
+        """Open the file as it is, or say why that will not do."""
+        if not self.path.exists():
+            return "is missing"
+        try:
+            self._connect()
+            self.progress = dict(self._execute("SELECT name, value FROM stored.progress"))
+        except duckdb.Error as error:
+            if "lock" in str(error).partition('"')[0].lower():
+                raise BadInputError(
+                    f"{self.path}: another process has it open; stop that one, or pass --data"
+                ) from None
+            return "cannot be read"
+        found = self.progress.get("format", 0)
+        if found > FORMAT:
+            raise BadInputError(
+                f"{self.path} has format {found}, and this release reads up to {FORMAT}; "
+                "upgrade mendflow, or delete the file to have it rebuilt"
+            )
+        if found < FORMAT:
+            return "has an older format"
+        return None if self.progress.get("store") == self._store else "is of another NATS store"
+
+    def _resources(self) -> dict[str, Json]:
+        return {
+            "memory_limit": f"{self._memory_mb}MB",
+            "temp_directory": str(self.scratch / "spill"),
+            "max_temp_directory_size": f"{4 * self._memory_mb}MB",
+            # Or the memory of one large query would stay with the process.
+            "allocator_background_threads": True,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+        }
+
+    def _connect(self) -> None:
+        self.connection = duckdb.connect(self.path, config=self._resources())
+        self._execute(_IN_MEMORY)
+        self.put_incidents(self._incidents)
+        self._execute("SET GLOBAL TimeZone = 'UTC'")
+        self._execute("SET GLOBAL python_enable_replacements = false")
+        self._execute("SET allowed_directories = ?", [[str(self.scratch)]])
+        self._execute("SET enable_external_access = false")
+        self._execute("SET lock_configuration = true")
+
+    def _delete_runs(self, origins: list[int]) -> None:
+        for table in ("runs", "spans") if origins else ():
+            self._execute(
+                f"DELETE FROM stored.{table} "
+                "WHERE origin BETWEEN ? AND ? AND origin IN (SELECT unnest(?))",
+                [min(origins), max(origins), origins],
+            )
+
+    def _append(self, table: str, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        if table not in self._columns:
+            described = self._execute(f"DESCRIBE {table}")
+            self._columns[table] = {name: kind for name, kind, *_ in described}
+        given, selected = {}, []
+        for name, kind in self._columns[table].items():
+            is_time = kind.startswith("TIMESTAMP")
+            given[name] = "DOUBLE" if is_time else kind
+            bounded = f"CASE WHEN {name} > {_LAST_MOMENT} THEN {_LAST_MOMENT} ELSE {name} END"
+            selected.append(f"to_timestamp({bounded})" if is_time else name)
+        insert = f"INSERT INTO {table} SELECT {', '.join(selected)} FROM appender_data"
+        with self.connection.query_appender(insert, given) as appender:
+            appender.append_rows(rows)
+
+    def _execute(self, statement: str, parameters: Sequence[Json] = ()) -> list[Row]:
+        return self.connection.execute(statement, parameters).fetchall()

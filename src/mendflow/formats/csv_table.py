@@ -1,0 +1,23 @@
+"""Rows as CSV in which no text becomes a formula when a spreadsheet opens it."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from mendflow.model.base import Json
+from mendflow.model.values import as_text
+
+
+def csv_of(columns: Sequence[str], rows: Iterable[Sequence[Json]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in (columns, *rows))
+    return text.getvalue()
+
+
+def _cell(value: Json) -> str:
+    if isinstance(value, str):
+        is_formula = value.lstrip().startswith(tuple("=+-@＝＋－＠")) or value.startswith(
+            ("\t", "\r")
+        )
+        return f"'{value}" if is_formula else value
+    return "" if value is None else as_text(value)

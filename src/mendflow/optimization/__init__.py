@@ -1,0 +1,1 @@
+"""Measures workflows: the shape of their graphs, and their report cards."""
