@@ -1,11 +1,13 @@
 """Running workflow text through the real engine, in memory."""
 
+import asyncio
+import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from textwrap import dedent
 
 from mendflow.adapters.runtime import open_runtime
-from mendflow.engine.context import MemoryJournal
+from mendflow.engine.context import Host, MemoryJournal
 from mendflow.engine.recording import Continuation, Recording
 from mendflow.engine.run import Run, admit, run_in_memory
 from mendflow.engine.sealing import unseal
@@ -13,7 +15,7 @@ from mendflow.engine.secrets import Secrets
 from mendflow.engine.state import RunState
 from mendflow.formats.workflow_file import parse_workflow
 from mendflow.local import new_task, result_of
-from mendflow.model.events import Fork, Settlement
+from mendflow.model.events import Fork, Settlement, Signalled
 from mendflow.model.identity import RunId
 from mendflow.model.settings import Settings
 from mendflow.model.workflow import Workflow
@@ -33,6 +35,16 @@ def workflow_of(text, name="test"):
 class Ran:
     workflow: Workflow
     events: list
+    earlier: tuple = ()
+    """The failed runs that it continues."""
+
+    def upto(self, type, path=None):
+        """How many events there are up to and with the first one like this."""
+        return next(
+            number
+            for number, event in enumerate(self.events, 1)
+            if event.type == type and path in (None, getattr(event, "path", None))
+        )
 
     @property
     def result(self):
@@ -80,22 +92,50 @@ async def run_yaml(text, inputs=None, *, expected=None, host=None, **provided):
         return Ran(workflow, await run_in_memory(workflow, admitted, runtime, host))
 
 
-async def resume(ran, upto, *, host=None, **provided):
+async def resume(ran, upto=None, *, signals=(), host=None, **provided):
     """Go on from the first `upto` events of a log, as another executor would after a crash."""
-    journal = MemoryJournal(ran.events[:upto])
+    journal = MemoryJournal([*ran.events[:upto], *signals])
     async with runtime_with(**provided) as runtime:
-        await Run(ran.workflow, journal.events, journal, runtime, host).drive()
-    return Ran(ran.workflow, journal.events)
+        past = _continuation(ran, runtime.secrets) if ran.earlier else None
+        await Run(ran.workflow, journal.events, journal, runtime, host, past).drive()
+    return replace(ran, events=journal.events)
 
 
 async def finish_on(text, *earlier, by_person=False, settled=None, host=None, **provided):
     """Continue a task's failed runs, oldest first, on another version of the workflow."""
-    workflow, last = workflow_of(text), earlier[-1].events[0]
+    last = earlier[-1].events[0]
     settled = {path: Settlement(**word) for path, word in (settled or {}).items()}
     fork = Fork(of=last.run, by_person=by_person, settled=settled)
     run = str(RunId.parse(last.run).following())
     admitted = admit(last.task).model_copy(update={"run": run, "fork": fork})
+    return await resume(Ran(workflow_of(text), [admitted], earlier), host=host, **provided)
+
+
+def _continuation(ran, secrets):
+    fork = ran.events[0].fork
+    runs = [RunState.of(unseal(event, secrets) for event in one.events) for one in ran.earlier]
+    return Continuation(Recording(runs, fork), ran.workflow, by_person=fork.by_person)
+
+
+def executor(*capabilities):
+    """A host on which runs park."""
+    return Host(frozenset(capabilities))
+
+
+def signal(action, step=None, data=None):
+    return Signalled(at=time.time(), action=action, step=step, data=data)
+
+
+@asynccontextmanager
+async def driving(text, inputs=None, *, host=None, journal=MemoryJournal, **provided):
+    """Yields the `Run`, the task that drives it and the `Ran`, for a test to act meanwhile."""
+    workflow = workflow_of(text)
+    ran = Ran(workflow, [admit(new_task(workflow, inputs or {}))])
     async with runtime_with(**provided) as runtime:
-        runs = [RunState.of(unseal(e, runtime.secrets) for e in ran.events) for ran in earlier]
-        past = Continuation(Recording(runs, fork), workflow, by_person=by_person)
-        return Ran(workflow, await run_in_memory(workflow, admitted, runtime, host, past))
+        run = Run(workflow, ran.events, journal(ran.events), runtime, host)
+        driver = asyncio.create_task(run.drive())
+        try:
+            yield run, driver, ran
+        finally:
+            run.abandon()
+            await asyncio.gather(driver, return_exceptions=True)

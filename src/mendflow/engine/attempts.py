@@ -4,7 +4,6 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import NoReturn
@@ -59,7 +58,10 @@ class Attempts:
             if execution and execution.status == "succeeded":
                 return execution.value
             target = last.target if last else 0
-            if execution and last and last.failure:
+            if run.is_leaving:
+                # Nothing is recorded any more, so an attempt that has ended would look in flight.
+                raise asyncio.CancelledError
+            if execution and last and last.failure and not last.is_withdrawn:
                 retry = self.retry or _default_retry(default_attempts)
                 deadline, seed = self.scope.ledger.deadline, run.state.admitted.run
                 following = next_attempt(execution, retry, targets, deadline, seed)
@@ -76,6 +78,7 @@ class Attempts:
         execution = self.run.state.executions.get(self.path)
         is_first = not (execution and execution.attempts)
         if is_first:
+            self.scope.ledger.check()
             self.scope.ledger.count_step()
             if self.run.state.steps_started >= limits.RUN_EXECUTIONS:
                 raise StepError(
@@ -83,6 +86,7 @@ class Attempts:
                     f"the run reached the limit of {limits.RUN_EXECUTIONS:,} executions; "
                     "split the work over several tasks",
                 )
+        past = self.run.continuation
         self.run.record(
             StepStarted(
                 at=time.time(),
@@ -91,6 +95,7 @@ class Attempts:
                 effect=self.effect,
                 request=self.request if is_first else None,
                 target=target,
+                moved_from=past.moves.get(self.path) if past else None,
             )
         )
 
@@ -183,22 +188,11 @@ class Attempts:
         return await self.repeat(attempt, default_attempts, len(targets))
 
     async def _admit(self, kind: CallKind, request: Request, target: int) -> None:
-        run, admitted = self.run, self.run.state.admitted
-        with self._shield():
+        if self.effect != "read":
+            self.run.strands.shield()
+        try:
             self.start(target)
-            call = Call(
-                runtime=run.runtime,
-                ledger=self.scope.ledger,
-                path=self.path,
-                attempt=len(self.execution.attempts),
-                effect=self.effect,
-                timeout=self.timeout or kind.timeout,
-                idempotency_key=idempotency_key(
-                    admitted.task.workflow, admitted.task.id, self.path
-                ),
-                traceparent=f"00-{admitted.trace_id}-{span_id(admitted.run, self.path)}-01",
-                publish_token=run.host.publish_token,
-            )
+            call = self._describe_call(kind)
             try:
                 if kind.admit is None:
                     answer = await self._perform(kind, request, call)
@@ -209,10 +203,24 @@ class Attempts:
                 self.failed(error)
             else:
                 self.answered(answer)
+        finally:
+            self.run.strands.unshield()
         self.scope.ledger.check()
 
-    def _shield(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.effect == "read" else self.run.strands.shielded()
+    def _describe_call(self, kind: CallKind) -> Call:
+        run, admitted = self.run, self.run.state.admitted
+        first_path = run.continuation.first_path(self.path) if run.continuation else self.path
+        return Call(
+            runtime=run.runtime,
+            ledger=self.scope.ledger,
+            path=self.path,
+            attempt=len(self.execution.attempts),
+            effect=self.effect,
+            timeout=self.timeout or kind.timeout,
+            idempotency_key=idempotency_key(admitted.task.workflow, admitted.task.id, first_path),
+            traceparent=f"00-{admitted.trace_id}-{span_id(admitted.run, self.path)}-01",
+            publish_token=run.host.publish_token,
+        )
 
     async def _perform(self, kind: CallKind, request: Request, call: Call) -> Answer:
         if self.effect != "read":

@@ -37,12 +37,10 @@ class Ledger:
         self.deadline: float = min(
             started + (self._budget.seconds or math.inf), parent.deadline if parent else math.inf
         )
-
-    @property
-    def limits_models(self) -> bool:
-        return any(
-            ledger._budget.usd is not None or ledger._budget.tokens is not None
-            for ledger in self._chain()
+        self.limits_models: bool = (
+            self._budget.usd is not None
+            or self._budget.tokens is not None
+            or (parent is not None and parent.limits_models)
         )
 
     def count_step(self) -> None:
@@ -58,6 +56,8 @@ class Ledger:
 
     def check(self) -> None:
         """A provider may bill more than was set aside."""
+        if not self.limits_models:
+            return
         for ledger in self._chain():
             budget, spent = ledger._budget, ledger._spent
             if budget.tokens is not None and spent.tokens > budget.tokens:

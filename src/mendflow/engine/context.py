@@ -85,7 +85,10 @@ class RunContext:
         self.kinds = kinds
         self.past = past
         self.trial = past if isinstance(past, Rehearsal) else None
-        self.is_resumed = bool(state.executions)
+        self.continuation = past if isinstance(past, Continuation) else None
+        self.has_history = bool(state.executions)
+        """Whether a block may find steps that ended before it began: after a resume or a retry."""
+        self._is_catching_up = self.has_history
         self.is_releasing = False
         self.is_leaving = False
         # In a trial: executions that follow a held effect, and checks that could not be tested.
@@ -109,6 +112,10 @@ class RunContext:
 
     async def require(self, needs: frozenset[str]) -> None:
         """Go on only if this host can and should; otherwise idle, so that the run moves."""
+        if self._is_catching_up:
+            # A failure on record must stop the run again before any strand makes a new call.
+            await self.strands.lull()
+            self._is_catching_up = False
         capabilities = self.host.capabilities
         if capabilities is not None and not needs <= capabilities:
             await self.strands.block(needs=needs)
@@ -131,6 +138,6 @@ class RunContext:
 
     async def send(self, signal: Signalled) -> None:
         # Applied only once durable, since another's signal may reach the log first.
-        self.journal.append(signal)
+        self.journal.append(seal(signal, self.runtime.secrets))
         await self.journal.durable()
         self.receive(signal)

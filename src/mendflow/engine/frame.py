@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +11,9 @@ from mendflow.engine.attempts import Attempts, labels, placed, timed_out
 from mendflow.engine.context import RunContext, UnknownValueError
 from mendflow.engine.kinds import Answer, CallKind, Request
 from mendflow.engine.ports import Runtime
-from mendflow.engine.recording import Continuation
 from mendflow.engine.retry import to_forget
 from mendflow.engine.scope import Names, Scope, admit_value, evaluate, read_skipped
-from mendflow.engine.strands import Group, within
+from mendflow.engine.strands import Group, gravity, within
 from mendflow.model.base import Json
 from mendflow.model.events import Signalled, StepFailed, StepPassedOver, StepReopened, StepWaiting
 from mendflow.model.expressions import Skipped
@@ -135,6 +135,7 @@ class FlowKind:
     """A kind that calls nothing outside itself. After a restart, `run` is simply called again."""
 
     run: Callable[[Request, Frame], Coroutine[Any, Any, Json]]
+    """Returns the step's value, or an `Answer` if there are details to log beside it."""
     prepare: Callable[[Frame], Awaitable[Request]] | None = None
     """Makes the request, where that is more than evaluating the step's fields."""
     attempts: int = 1
@@ -145,7 +146,7 @@ class FlowKind:
 async def run_block(scope: Scope) -> None:
     """Run each step once all that it waits for have settled."""
     block, run = scope.block, scope.run
-    if run.is_resumed:
+    if run.has_history:
         _raise_recorded_failure(scope)
     waits = dict(block.waits)
     group = Group(run.strands)
@@ -177,9 +178,9 @@ def _raise_recorded_failure(scope: Scope) -> None:
     """A block that had already failed starts nothing more."""
     executions = scope.run.state.executions
     known = filter(None, (executions.get(scope.prefix + name) for name in scope.block.nodes))
-    for execution in sorted(known, key=lambda one: one.last_event):
-        if execution.failure and not execution.handled:
-            raise StepError.of(execution.failure)
+    in_order = sorted(known, key=lambda one: one.last_event)
+    if errors := [StepError.of(one.failure) for one in in_order if one.failure and not one.handled]:
+        raise max(errors, key=gravity)
 
 
 async def _run_step(frame: Frame) -> None:
@@ -236,7 +237,9 @@ async def _execute(frame: Frame) -> None:
         attempts.replay(override)
     if isinstance(kind, CallKind):
         await attempts.call(kind)
-    else:
+        return None
+    may_retry = (step.retry.attempts if step.retry else kind.attempts) > 1
+    with run.strands.catching() if may_retry or step.on_error != "fail" else nullcontext():
         await attempts.repeat(lambda _: _attempt_flow(frame, kind, attempts), kind.attempts)
     return None
 
@@ -256,14 +259,15 @@ async def _attempt_flow(frame: Frame, kind: FlowKind, attempts: Attempts) -> Non
     run, path = frame.run, frame.path
     if attempts.needs:
         await run.require(labels(attempts.needs))
-    if isinstance(run.past, Continuation):
-        run.past.note_block(path, attempts.request)
+    if run.continuation:
+        run.continuation.note_block(path, attempts.request)
     if kind.remembered and (recorded := attempts.ask_the_past()):
         return attempts.replay(recorded)
     begun = run.state.executions.get(path)
     if not (begun and begun.in_flight):
         if begun and (forget := to_forget(run.state.inside(path))):
             run.record(StepReopened(at=time.time(), path=path, forget=forget))
+            run.has_history = True
         attempts.start()
     try:
         if (timeout := attempts.timeout) is None:
@@ -277,7 +281,7 @@ async def _attempt_flow(frame: Frame, kind: FlowKind, attempts: Attempts) -> Non
             )
     except StepError as error:
         return attempts.failed(error)
-    return attempts.answered(Answer(value))
+    return attempts.answered(value if isinstance(value, Answer) else Answer(value))
 
 
 def _handle(frame: Frame, failure: Failure) -> None:

@@ -4,6 +4,9 @@ A run that continues a failed one and a trial of a candidate both ask the same q
 call: is there an answer on record for this very request? They differ in what follows a no.
 """
 
+import json
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -14,8 +17,9 @@ from mendflow.model.base import Effect, Json
 from mendflow.model.events import Fork, Settlement
 from mendflow.model.failures import Failure, StepError
 from mendflow.model.identity import ancestors, step_id, without_indexes
+from mendflow.model.steps import LoopStep, MapStep, Step
 from mendflow.model.values import same_json
-from mendflow.model.workflow import Workflow, walk
+from mendflow.model.workflow import Workflow
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,9 @@ class Recorded:
     """It failed, and the run went on regardless."""
     vouched: bool = False
     """A person said that it happened, so it stands whatever the request is now."""
-
-    @property
-    def may_have_happened(self) -> bool:
-        failure = self.attempt.failure
-        refused = failure is not None and failure.outcome == "none" and not self.attempt.answered
-        return self.effect != "read" and not refused
+    may_have_happened: bool = False
+    first_path: str | None = None
+    """Where it was first made, if its step was renamed since. Its key comes from there."""
 
     @property
     def is_in_doubt(self) -> bool:
@@ -46,28 +47,48 @@ class Recording:
         """`runs` are one task's, oldest first: a later one may not have reached every effect."""
         self.calls: dict[str, Recorded] = {}
         self.cleared: set[str] = set()
+        failure = None
         for run in runs:
-            self._settle(run.admitted.fork)
+            self._settle(run.admitted.fork, failure)
             for execution in run.executions.values():
                 self._add(run, execution)
-        self._settle(fork)
+            failure = run.finished.failure if run.finished else None
+        self._settle(fork, failure)
+
+    def move(self, source: str, path: str) -> None:
+        if old := self.calls.pop(source, None):
+            self.calls[path] = replace(old, path=path, first_path=old.first_path or source)
 
     def _add(self, run: RunState, execution: Execution) -> None:
-        if not execution.attempts or execution.status in ("held", "unknown"):
+        path, attempts = execution.path, [a for a in execution.attempts if not a.is_withdrawn]
+        if not attempts or execution.status in ("held", "unknown"):
             return
-        around = [run.executions[path] for path in ancestors(execution.path)]
+        if execution.moved_from:
+            self.move(execution.moved_from, path)
+        around = filter(None, map(run.executions.get, ancestors(path)))
         absorbed = any(one.status == "succeeded" or one.handled for one in [execution, *around])
         # An answer that missed a check still counts, though a later attempt got none.
-        answered = [one for one in execution.attempts if one.answered]
-        attempt = answered[-1] if answered else execution.attempts[-1]
-        new = Recorded(execution.path, execution.effect, execution.request, attempt, absorbed)
-        old = self.calls.get(execution.path)
-        if old is None or new.may_have_happened or not old.may_have_happened:
-            self.calls[execution.path] = new
-            self.cleared.discard(execution.path)
+        answered = [one for one in attempts if one.answered]
+        old = self.calls.get(path)
+        if old is None or execution.may_have_happened or not old.may_have_happened:
+            self.calls[path] = Recorded(
+                path,
+                execution.effect,
+                execution.request,
+                (answered or attempts)[-1],
+                absorbed,
+                may_have_happened=execution.may_have_happened,
+                first_path=old.first_path if old else None,
+            )
+            self.cleared.discard(path)
 
-    def _settle(self, fork: Fork | None) -> None:
+    def _settle(self, fork: Fork | None, failure: Failure | None) -> None:
+        """`failure` ended the run that the person answers."""
         for path, settlement in fork.settled.items() if fork else ():
+            if failure and failure.step == path and (source := failure.details.get("made_as")):
+                is_that_one = settlement.happened or failure.type == "outcome_unknown"
+                if is_that_one:
+                    self.move(source, path)
             if settlement.happened:
                 self.calls[path] = _vouched(path, self.calls.get(path), settlement)
             else:
@@ -78,7 +99,8 @@ class Recording:
 def _vouched(path: str, old: Recorded | None, settlement: Settlement) -> Recorded:
     value = old.attempt.value if old and settlement.value is None else settlement.value
     attempt = Attempt(0, 0, answered=True, value=value)
-    return Recorded(path, "write", old and old.request, attempt, vouched=True)
+    request = old and old.request
+    return Recorded(path, "write", request, attempt, vouched=True, may_have_happened=True)
 
 
 @dataclass(frozen=True)
@@ -96,30 +118,69 @@ class Continuation:
     """Decides for a run that finishes a failed one: no effect is ever made twice."""
 
     def __init__(self, recording: Recording, workflow: Workflow, *, by_person: bool) -> None:
+        self.moves: dict[str, str] = {}
+        """For each effect that was recognised under a new path, its old one."""
         self._recording = recording
         self._by_person = by_person
-        self._made = [one for one in recording.calls.values() if one.may_have_happened]
-        steps = dict(walk(workflow.steps))
-        self._orphans = [one for one in self._made if not _has_place(one.path, steps)]
+        # The paths of the effects that this run has not met yet, by request.
+        self._unmet: dict[str, dict[str, None]] = defaultdict(dict)
+        self._made_in: dict[str, list[str]] = defaultdict(list)
+        for made in recording.calls.values():
+            if made.may_have_happened:
+                self._unmet[_fingerprint(made.request)][made.path] = None
+                for block in ("", *ancestors(made.path)):
+                    self._made_in[block].append(made.path)
+        self._requests = {_fingerprint(one.request) for one in recording.calls.values()}
+        # Effects whose step is gone, each with the indexes in its path.
+        self._orphans: dict[str, list[str]] = {}
         self._reshaped: set[str] = set()
+        self.note_workflow("", workflow)
+
+    def catch_up(self, state: RunState) -> None:
+        """Remember what the run had met before it was resumed."""
+        for execution in state.executions.values():
+            if execution.moved_from:
+                self._adopt(execution.moved_from, execution.path)
+            if execution.attempts:
+                self._meet(execution.path)
+
+    def note_workflow(self, call: str, workflow: Workflow) -> None:
+        """Which effects made inside a `call` have no step in the workflow that it now runs."""
+        for path in self._made_in.get(call, ()):
+            inner = path.removeprefix(f"{call}.")
+            if path in self._recording.calls and not _has_place(inner, workflow.steps):
+                self._orphans[path] = _indexes(path)
 
     def note_block(self, path: str, request: Request) -> None:
         """A map over another list gives its items other paths than they had."""
-        recorded = self._recording.calls.get(path)
-        if recorded and not same_json(recorded.request, request):
+        if recorded := self._recording.calls.get(path):
+            is_same = same_json(recorded.request, request)
+        else:
+            is_same = not self._orphans or _fingerprint(request) in self._requests
+        if not is_same:
             self._reshaped.add(path)
+
+    def has_answer(self, path: str) -> bool:
+        """If so, this run only ever replays the effect there."""
+        recorded = self._recording.calls.get(path)
+        return recorded is not None and recorded.may_have_happened and recorded.attempt.answered
+
+    def first_path(self, path: str) -> str:
+        recorded = self._recording.calls.get(path)
+        return (recorded and recorded.first_path) or path
 
     def decide(self, question: Question) -> Verdict:
         recorded = self._recording.calls.get(question.path)
         if recorded is None or (question.effect != "read" and not recorded.may_have_happened):
             return self._decide_new(question, recorded)
+        self._meet(question.path)
         unchanged = recorded.vouched or same_json(recorded.request, question.request)
         if not recorded.may_have_happened:
             ended_well = recorded.attempt.answered and not recorded.attempt.failure
             usable = ended_well or (recorded.absorbed and not recorded.is_in_doubt)
             return recorded.attempt if unchanged and usable else "perform"
         if recorded.is_in_doubt and recorded.effect == "write":
-            raise outcome_unknown("an earlier run sent it")
+            raise outcome_unknown("an earlier run sent it", self.moves.get(question.path))
         if not unchanged:
             raise _changed("it was already made, with other arguments than it would have now")
         return self._again_or_replay(question, recorded)
@@ -134,32 +195,62 @@ class Continuation:
         return "perform" if failure and failure.retryable and allowed else recorded.attempt
 
     def _decide_new(self, question: Question, refused: Recorded | None) -> Verdict:
-        if refused and refused.absorbed and same_json(refused.request, question.request):
-            return refused.attempt
+        if refused and same_json(refused.request, question.request):
+            return refused.attempt if refused.absorbed else "perform"
         if question.effect == "read" or question.path in self._recording.cleared:
             return "perform"
-        for orphan in self._orphans:
-            if same_json(orphan.request, question.request):
-                self._orphans.remove(orphan)
-                self._recording.calls[question.path] = replace(orphan, path=question.path)
-                return self.decide(question)
-        if self._orphans:
-            raise _changed(f"it may be {self._orphans[0].path} under a new name, which was made")
-        if not self._reshaped.isdisjoint(ancestors(question.path)):
-            for made in self._made:
-                if same_json(made.request, question.request):
-                    raise _changed(f"the same call was already made as {made.path}")
+        path, twins = question.path, self._unmet.get(_fingerprint(question.request), {})
+        if renamed := next((twin for twin in twins if twin in self._orphans), None):
+            self._adopt(renamed, path)
+            return self.decide(question)
+        # In a list that is as it was, another item's effect cannot be this one.
+        has_moved, indexes = not self._reshaped.isdisjoint(ancestors(path)), _indexes(path)
+        for orphan, its_indexes in self._orphans.items():
+            if has_moved or its_indexes == indexes or len(its_indexes) != len(indexes):
+                raise _changed(f"it may be {orphan} under a new name, which was made", orphan)
+        for twin in twins:
+            if has_moved or without_indexes(twin) != without_indexes(path):
+                raise _changed(f"the same call was already made as {twin}")
         return "perform"
 
+    def _adopt(self, orphan: str, path: str) -> None:
+        self._meet(orphan)
+        self._orphans.pop(orphan, None)
+        self._recording.move(orphan, path)
+        self.moves[path] = orphan
 
-def _has_place(path: str, steps: Mapping[str, object]) -> bool:
-    for name in without_indexes(path).split("."):
-        if name not in steps:
-            return False
+    def _meet(self, path: str) -> None:
+        if (recorded := self._recording.calls.get(path)) and recorded.may_have_happened:
+            self._unmet[_fingerprint(recorded.request)].pop(path, None)
+
+
+def _fingerprint(request: Json) -> str:
+    """Equal for requests that are equal as JSON, where 1 is 1.0."""
+    plain = json.loads(json.dumps(request), parse_float=_whole_if_possible)
+    return json.dumps(plain, sort_keys=True)
+
+
+def _whole_if_possible(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _indexes(path: str) -> list[str]:
+    return re.findall(r"\[\d+\]", path)
+
+
+def _has_place(path: str, steps: Mapping[str, Step]) -> bool:
+    """Whether an effect could be made at this path."""
+    head, _, rest = path.partition(".")
+    name, index, _ = head.partition("[")
+    step = steps.get(name)
+    if step is None:
+        return False
+    if isinstance(step, MapStep | LoopStep):
+        return bool(index) and _has_place(rest, step.steps)
+    if step.kind in ("call", "agent"):
         # What lies inside these has its names from elsewhere.
-        if getattr(steps[name], "kind", None) in ("call", "agent"):
-            break
-    return True
+        return bool(rest) and bool(index) == (step.kind == "agent")
+    return not rest and step.kind not in ("set", "switch", "approval", "wait")
 
 
 @dataclass(frozen=True)
@@ -194,18 +285,20 @@ class Rehearsal:
         return "hold" if is_effect else "perform"
 
 
-def outcome_unknown(cause: str) -> StepError:
+def outcome_unknown(cause: str, made_as: str | None = None) -> StepError:
     return StepError(
         "outcome_unknown",
         f"{cause}, and no answer is on record, so it may or may not have happened; "
         "find out, and say which with `mendflow settle`",
         outcome="unknown",
+        details={"made_as": made_as} if made_as else None,
     )
 
 
-def _changed(cause: str) -> StepError:
+def _changed(cause: str, made_as: str | None = None) -> StepError:
     return StepError(
         "effect_changed",
         f"the effect was not sent, because {cause}; say with `mendflow settle` "
         "whether what was done stands, or this call is to be sent",
+        details={"made_as": made_as} if made_as else None,
     )

@@ -5,6 +5,7 @@ from random import Random
 
 from mendflow.engine.state import Execution
 from mendflow.model import limits
+from mendflow.model.identity import ancestors
 from mendflow.model.steps import Retry
 
 MAX_BACKOFF_SECONDS = 60.0
@@ -22,6 +23,8 @@ def next_attempt(
     last = execution.attempts[-1]
     failure, ended_at = last.failure, last.ended_at or 0.0
     if failure is None or failure.is_fatal or last.reused:
+        return None
+    if execution.effect == "write" and last.answered:
         return None
     made = sum(attempt.target == last.target for attempt in execution.attempts)
     told_to_wait = failure.retry_after or 0
@@ -44,13 +47,15 @@ def to_forget(inside: list[Execution]) -> list[str]:
     Effects and decisions stand. So does all that was settled before the last of them, or it
     might come out otherwise and no longer fit what was done.
     """
-    last_lasting = max((one.first_event for one in inside if _lasts(one)), default=0)
-    return [
-        one.path
-        for one in inside
-        if not _lasts(one)
-        and not (one.is_settled and not _stops_block(one) and one.last_event < last_lasting)
-    ]
+    binding = (one for one in inside if one.signal or one.may_have_happened)
+    last_binding = max((one.first_event for one in binding), default=0)
+    kept: set[str] = set()
+    for one in inside:
+        came_before = one.is_settled and not _stops_block(one) and one.last_event < last_binding
+        # What lies in a block that will not run again is history, and stays on record.
+        if _lasts(one) or came_before or not kept.isdisjoint(ancestors(one.path)):
+            kept.add(one.path)
+    return [one.path for one in inside if one.path not in kept]
 
 
 def _lasts(execution: Execution) -> bool:

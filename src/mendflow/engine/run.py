@@ -59,6 +59,8 @@ class Run:
         self._context = RunContext(
             self.state, journal, runtime, host or Host(), self._strands, STEP_KINDS, past
         )
+        if self._context.continuation:
+            self._context.continuation.catch_up(self.state)
         self._outputs: dict[str, Json] | None = None
         self._parked: RunParked | None = None
         self._stuck: Failure | None = None
@@ -137,14 +139,20 @@ class Run:
         require_expected(self.state.admitted.task, outputs, scope)
 
     def _refuse_writes_in_doubt(self) -> None:
+        """Before all else, or a failure that came first would hide them."""
+        past = self._context.continuation
         for execution in list(self.state.executions.values()):
-            if execution.effect == "write" and execution.in_flight:
+            if execution.effect != "write" or not execution.attempts:
+                continue
+            path, failure = execution.path, execution.attempts[-1].failure
+            if execution.in_flight and not (past and past.has_answer(path)):
                 error = outcome_unknown("its executor was lost as the write was sent")
-                path, kind = execution.path, execution.kind
                 failure = placed(error.failure, path)
-                self._context.record(
-                    StepFailed(at=time.time(), path=path, kind=kind, failure=failure)
-                )
+            if failure and failure.type == "outcome_unknown":
+                if not execution.failure:
+                    self._context.record(
+                        StepFailed(at=time.time(), path=path, kind=execution.kind, failure=failure)
+                    )
                 raise StepError.of(failure)
 
     def _on_idle(self, blockers: list[Blocker]) -> None:

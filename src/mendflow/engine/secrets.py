@@ -6,10 +6,12 @@ as data can pass itself off as a reference to a secret.
 """
 
 import base64
+import html
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count
 from urllib.parse import quote, quote_plus
 
@@ -19,16 +21,34 @@ from mendflow.model.failures import StepError
 
 PREFIX = "MENDFLOW_SECRET_"
 MASK = "***"
+# Part of a shorter secret's base64 would turn up in harmless text.
+_SHORTEST_IN_BASE64 = 8
+# A mask that stands for no text, and keeps apart two keys that would otherwise be equal.
+_PADDING = "padding"
+
+
+def _within_base64(text: str, offset: int) -> str:
+    """What a text becomes when it is encoded with others around it, as in Basic authentication."""
+    data = bytes(offset) + text.encode()
+    if len(text) < _SHORTEST_IN_BASE64:
+        return ""
+    return base64.b64encode(data).decode()[(offset * 4 + 2) // 3 : len(data) * 4 // 3]
+
 
 SPELLINGS: Mapping[str, Callable[[str], str]] = {
     "plain": str,
     "url": lambda text: quote(text, safe=""),
+    "url_lower": lambda text: re.sub("%..", lambda code: code[0].lower(), quote(text, safe="")),
     "path": quote,
     "query": lambda text: quote(text, safe="/?:@!$'()*,"),
     "form": quote_plus,
     "json": lambda text: json.dumps(text)[1:-1],
+    "json_unicode": lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
     "repr": lambda text: repr(text)[1:-1],
+    "html": html.escape,
     "base64": lambda text: base64.b64encode(text.encode()).decode(),
+    **{f"base64_{offset}": partial(_within_base64, offset=offset) for offset in range(3)},
+    _PADDING: lambda text: "",
 }
 
 
@@ -39,7 +59,7 @@ class Secrets:
             spell(value): (name, spelling)
             for name, value in self._values.items()
             for spelling, spell in reversed(list(SPELLINGS.items()))
-            if value
+            if spell(value)
         }
         longest_first = sorted(self._origins, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)))
@@ -73,13 +93,17 @@ class Secrets:
             return value, []
         redactions: list[Redaction] = []
 
-        def hide(number: int, text: str) -> str:
+        def hide(number: int, text: str, taken: Container[str]) -> str:
             removed = 0
             for found in self._pattern.finditer(text):
                 name, spelling = self._origins[found[0]]
                 redactions.append(Redaction(number, found.start() - removed, name, spelling))
                 removed += len(found[0]) - len(MASK)
-            return self._pattern.sub(MASK, text)
+            masked = self._pattern.sub(MASK, text)
+            while masked in taken:
+                redactions.append(Redaction(number, len(masked), redactions[-1].secret, _PADDING))
+                masked += MASK
+            return masked
 
         return _rewrite_texts(value, hide, count()), redactions
 
@@ -88,7 +112,7 @@ class Secrets:
         for redaction in redactions:
             by_text[redaction.text].append(redaction)
 
-        def reveal(number: int, text: str) -> str:
+        def reveal(number: int, text: str, taken: Container[str]) -> str:
             pieces, start = [], 0
             for _, offset, name, spelling in by_text.get(number, ()):
                 pieces += [text[start:offset], SPELLINGS[spelling](self.lookup(name))]
@@ -98,14 +122,18 @@ class Secrets:
         return _rewrite_texts(value, reveal, count())
 
 
-def _rewrite_texts(value: Json, rewrite: Callable[[int, str], str], numbers: Iterator[int]) -> Json:
+def _rewrite_texts(
+    value: Json, rewrite: Callable[[int, str, Container[str]], str], numbers: Iterator[int]
+) -> Json:
+    """`rewrite` gets each text's number, the text, and for a key the keys before it."""
     if isinstance(value, str):
-        return rewrite(next(numbers), value)
+        return rewrite(next(numbers), value, ())
     if isinstance(value, list):
         return [_rewrite_texts(item, rewrite, numbers) for item in value]
     if isinstance(value, dict):
-        return {
-            rewrite(next(numbers), key): _rewrite_texts(item, rewrite, numbers)
-            for key, item in value.items()
-        }
+        rewritten: dict[str, Json] = {}
+        for key, item in value.items():
+            new_key = rewrite(next(numbers), key, rewritten)
+            rewritten[new_key] = _rewrite_texts(item, rewrite, numbers)
+        return rewritten
     return value

@@ -21,7 +21,7 @@ from mendflow.model.events import (
     StepWaiting,
 )
 from mendflow.model.failures import Failure
-from mendflow.model.identity import step_id
+from mendflow.model.identity import ancestors, step_id
 from mendflow.model.messages import Usage
 
 Status = Literal[
@@ -40,6 +40,16 @@ class Attempt:
     usage: Usage | None = None
     details: Json = None
     reused: bool = False
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Its intent was logged, but it was stopped before anything was sent."""
+        return self.failure is not None and self.failure.type == "cancelled"
+
+    @property
+    def was_refused(self) -> bool:
+        """If it was an effect, that certainly did not happen."""
+        return self.failure is not None and self.failure.outcome == "none" and not self.answered
 
 
 @dataclass(slots=True)
@@ -62,6 +72,7 @@ class Execution:
     signal: Signalled | None = None
     ended_at: float | None = None
     last_event: int = 0
+    moved_from: str | None = None
 
     @property
     def is_settled(self) -> bool:
@@ -75,6 +86,10 @@ class Execution:
     def in_flight(self) -> bool:
         """An attempt began, and the log does not say how it ended."""
         return bool(self.attempts) and self.attempts[-1].ended_at is None
+
+    @property
+    def may_have_happened(self) -> bool:
+        return self.effect != "read" and not all(one.was_refused for one in self.attempts)
 
     @property
     def usage(self) -> Usage:
@@ -97,6 +112,7 @@ class RunState:
         # Claims since the last sign of progress: a run that kills its executors piles them up.
         self.fruitless_claims = 0
         self._early_events: list[Signalled] = []
+        self._children: dict[str, dict[str, None]] = {}
         self._applied = 0
 
     @classmethod
@@ -148,21 +164,26 @@ class RunState:
                 assert_never(event)
 
     def inside(self, path: str) -> list[Execution]:
-        prefixes = (f"{path}.", f"{path}[")
-        return [one for one in self.executions.values() if one.path.startswith(prefixes)]
+        """The executions at any depth below this one, each after the one that holds it."""
+        paths = list(self._children.get(path, ()))
+        for inner in paths:
+            paths += self._children.get(inner, ())
+        return [self.executions[inner] for inner in paths if inner in self.executions]
 
     def _execution(self, path: str, kind: str, at: float) -> Execution:
         execution = self.executions.get(path)
         if execution is None:
             execution = self.executions[path] = Execution(path, kind, at, self._applied)
+            if "." in path:
+                self._children.setdefault(next(ancestors(path)), {})[path] = None
         return execution
 
     def _start(self, event: StepStarted) -> None:
         execution = self._execution(event.path, event.kind, event.at)
         if not execution.attempts:
-            execution.request = event.request
+            execution.request, execution.moved_from = event.request, event.moved_from
             self.steps_started += 1
-        elif execution.in_flight:
+        elif execution.in_flight or execution.attempts[-1].is_withdrawn:
             execution.attempts.pop()
         execution.attempts.append(Attempt(event.at, event.target))
         execution.status, execution.effect = "running", event.effect

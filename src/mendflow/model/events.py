@@ -23,7 +23,7 @@ class BaseEvent(Record):
     content: ClassVar[tuple[str, ...]] = ()
 
     at: float
-    redactions: list[Redaction] = []
+    redactions: list[Redaction] = Field(default_factory=list)
 
 
 class Settlement(Record):
@@ -42,7 +42,7 @@ class Fork(Record):
 
 
 class RunAdmitted(BaseEvent):
-    content = ("task.inputs", "task.expected")
+    content = ("task.inputs", "task.expected", "task.expected_text")
     type: Literal["run.admitted"] = "run.admitted"
     run: str
     task: Task
@@ -77,6 +77,7 @@ class RunFinished(BaseEvent):
 class Signalled(BaseEvent):
     """The only event that others than the owner append. The log's order settles any race."""
 
+    content = ("data",)
     type: Literal["signalled"] = "signalled"
     action: Literal["approve", "reject", "expire", "event", "cancel", "feedback"]
     step: str | None = None
@@ -96,6 +97,7 @@ class StepStarted(StepEvent):
     effect: Effect = "read"
     request: Json = None
     target: int = 0
+    moved_from: str | None = Field(None, description="This effect's path in an earlier run.")
 
 
 class StepWaiting(StepEvent):

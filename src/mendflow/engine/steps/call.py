@@ -35,6 +35,8 @@ async def _run_call(request: Request, frame: Frame) -> Json:
         inputs = resolve_inputs(workflow, mapping(request["with"], "with"))
     except BadInputError as error:
         raise StepError("bad_input", f"with: {error}", details={"place": ["with"]}) from None
+    if frame.run.continuation:
+        frame.run.continuation.note_workflow(frame.path, workflow)
     graph, ledger = compile_workflow(workflow), _ledger(frame, workflow.budget)
     depth = frame.scope.call_depth + 1
     scope = Scope(
@@ -51,7 +53,7 @@ async def _run_call(request: Request, frame: Frame) -> Json:
 def _ledger(frame: Frame, budget: Budget | None) -> Ledger:
     if budget is None:
         return frame.scope.ledger
-    earlier = frame.run.state.inside(frame.path) if frame.run.is_resumed else []
+    earlier = frame.run.state.inside(frame.path)
     return Ledger(
         budget,
         started=frame.started_at,

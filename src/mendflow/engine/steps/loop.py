@@ -13,7 +13,7 @@ from mendflow.model.failures import StepError
 async def _run_loop(request: Request, frame: Frame) -> Json:
     state = mapping(request["state"], "state")
     rounds = count(request, "max", 0, limits.LOOP_ROUNDS)
-    [until] = frame.node.conditions.get("until") or [None]
+    until = next(iter(frame.node.conditions.get("until", ())), None)
     for index in range(rounds):
         names = (await frame.run_round(index, {"state": state})).names
         try:
