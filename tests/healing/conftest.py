@@ -7,7 +7,7 @@ from tests.support.cluster import Cluster
 from tests.support.mocks import MockServer
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     env = {"MENDFLOW_SECRET_SHOP": SECRET, "MENDFLOW_REPAIR_SECONDS": "10"}
     with Cluster(tmp_path_factory.mktemp("healing"), env=env) as cluster:
@@ -24,4 +24,4 @@ def shop():
 
 @pytest.fixture
 def desk(cluster, shop, request):
-    return Desk(cluster, shop, re.sub(r"\W+", "-", request.node.name.lower())[5:60].strip("-_"))
+    return Desk(cluster, shop, re.sub(r"\W+", "-", request.node.name.lower())[5:50].strip("-_"))

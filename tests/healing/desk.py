@@ -6,6 +6,7 @@ from itertools import count
 from mendflow import Notice
 from mendflow.adapters.bus import channels, layout, reading
 from tests.support.cluster import PATIENCE, eventually
+from tests.support.mocks import Response
 
 SECRET = "made-up-key-7731"
 WORKFLOW = """\
@@ -43,6 +44,10 @@ def original(order):
 
 def moved(order):
     return {"id": order, "amounts": {"total": total_of(order)}, "currency": "EUR"}
+
+
+def refused(order):
+    return Response({"error": f"the key {SECRET} has expired"}, 401)
 
 
 class Desk:
@@ -91,7 +96,7 @@ class Desk:
 
         seen = []
         try:
-            return eventually(found, seconds=PATIENCE)
+            return eventually(found, seconds=25)
         except AssertionError:
             raise AssertionError(f"none has {wanted}: {seen}\n{self.cluster.log}") from None
 

@@ -4,9 +4,8 @@ import asyncio
 import logging
 from typing import Any
 
-from mendflow.adapters.bus.evidence import Evidence, Learned, source_of, spread
+from mendflow.adapters.bus.evidence import Evidence, ExactTrials, Learned, source_of, spread
 from mendflow.adapters.bus.incidents import Dossier, Incidents
-from mendflow.adapters.bus.trials import RemoteTrials
 from mendflow.diagnosis import diagnose, refine
 from mendflow.engine.ports import ChatModel
 from mendflow.model.base import MendflowError
@@ -30,7 +29,7 @@ class Diagnoses:
         self._incidents = incidents
         self._evidence = evidence
         self._chat = chat
-        self._trials = RemoteTrials(service.bus)
+        self._trials = ExactTrials(service.bus)
 
     async def make(self, incident: Incident, learned: Learned, *, ask_model: bool = True) -> None:
         name, sample = incident.workflow, RunId.parse(incident.sample)
@@ -47,8 +46,8 @@ class Diagnoses:
             "previous": await self._evidence.previous(name, incident.version or 0),
             "muted": await self._evidence.muted_in(name),
         }
-        means = {"called": trace.called, "logs": [log.events for log in logs]}
-        means["run_trial"] = self._trials
+        events = [log.events for log in logs]
+        means = {"called": trace.called, "logs": events, "run_trial": self._trials}
         diagnosis = await self.of(trace, context, means, ask_model=ask_model)
         sources = {source_of(run) for run in (incident.sample, *others, *learned.runs)}
 
@@ -87,5 +86,5 @@ class Diagnoses:
         if incident.diagnosis is None:
             where = f" at {diagnosis.step}" if diagnosis.step else ""
             message = f"runs fail{where}: {diagnosis.cause}; see `mendflow incidents {incident.id}`"
-            facts = {"step": diagnosis.step, "cause": diagnosis.cause}
+            facts = diagnosis.model_dump(include={"step", "cause"})
             await self._incidents.announce(incident, "incident", message, **facts)

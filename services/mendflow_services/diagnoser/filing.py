@@ -74,6 +74,8 @@ class Filing:
             await self._incidents.mark(filed.incident, run, await self._end_of(following))
         elif now.state.cancelled:
             await self._incidents.mark(filed.incident, run, "cancelled")
+        if now.state.feedback:
+            await self._incidents.mark(filed.incident, run, "corrected")
         await self._counting.stir(filed.incident).wait()
         if incident.diagnosis is None and incident.sample == run:
             await self._diagnoses.make(incident, await self._learning.caught_up(incident.workflow))
@@ -99,9 +101,8 @@ class Filing:
         """A signature changes as more is learned, so those of earlier incidents are taken anew."""
         name, run = trace.workflow or "", trace.id or ""
         profile = (await self._learning.caught_up(name)).profile
-        mark, home = signature(trace, profile), (OWN_PLATFORM, name, trace.version)
-        known = (await self._incidents.records.items()).values()
-        kin = [one for one in known if (one.platform, one.workflow, one.version) == home]
+        mark, known = signature(trace, profile), await self._incidents.of(name)
+        kin = [one for one in known if one.version == trace.version and not _outlives(trace, one)]
         for incident in sorted(kin, key=lambda one: -one.tally.runs)[:INCIDENTS_COMPARED]:
             for sample in await self._evidence.traces([incident.sample]):
                 if signature(sample, profile) == mark:
@@ -134,4 +135,14 @@ class Filing:
 
 
 def _key(trace: Trace, mark: str) -> str:
-    return incident_id(OWN_PLATFORM, trace.workflow or "", trace.version, mark)
+    return incident_id(OWN_PLATFORM, trace.workflow or "", trace.version, f"{mark} {_calls(trace)}")
+
+
+def _calls(trace: Trace) -> list[tuple[str, int]]:
+    requests = (node.input for node in trace.nodes if node.kind == "call" and node.input)
+    return sorted({(request["workflow"], request.get("version") or 0) for request in requests})
+
+
+def _outlives(trace: Trace, incident: Incident) -> bool:
+    """The run failed although the workflow that it called had this incident's repair."""
+    return any((one.workflow, one.version) in _calls(trace) for one in incident.repairs)

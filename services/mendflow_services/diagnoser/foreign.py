@@ -5,12 +5,14 @@ import logging
 import re
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from mendflow.adapters.bus import insight
 from mendflow.adapters.bus.connection import Bus, patiently
-from mendflow.adapters.bus.incidents import Filed, Incidents
+from mendflow.adapters.bus.incidents import Filed, Incidents, NoSuchIncidentError
+from mendflow.adapters.bus.layout import DAY
 from mendflow.adapters.bus.leases import Leases
 from mendflow.diagnosis import Profile, signature
 from mendflow.model import limits, spans
@@ -25,6 +27,10 @@ logger = logging.getLogger(__name__)
 
 # A trace is taken to be whole after this much silence: briefly once its root span has come.
 QUIET_SECONDS, ROOTLESS_SECONDS = 0.5, 10.0
+PLATFORM = "otel"
+# In the place of a workflow in a run's name, which no workflow can have.
+RUNS = "_foreign"
+EXPIRE_EVERY_SECONDS = 3600
 HELD_BYTES = 4 * limits.MIB
 PROGRAMS, PASSING_TRACES = 50, 5
 
@@ -74,6 +80,18 @@ class ForeignTraces:
             if self._size > 2 * HELD_BYTES:
                 await looked.wait()
 
+    async def expire(self, retention_days: float) -> None:
+        """No task stands behind these runs, so no erasure ever takes them away."""
+        while True:
+            await patiently(partial(self._drop_before, time.time() - retention_days * DAY), RUNS)
+            await asyncio.sleep(EXPIRE_EVERY_SECONDS)
+
+    async def _drop_before(self, cutoff: float) -> None:
+        for incident in (await self._incidents.records.items()).values():
+            if incident.platform == PLATFORM and incident.opened_at < cutoff:
+                failed_at = (await self._incidents.ledger(incident.id)).failed_at
+                await self._take_out(incident.id, *(r for r in failed_at if failed_at[r] < cutoff))
+
     def _oldest_held(self) -> int | None:
         return min((one.since for one in self._traces.values() if one.since), default=None)
 
@@ -107,7 +125,7 @@ class ForeignTraces:
             return
         for number, (trace, name, mark) in enumerate(marked, 1):
             if trace.status == "failed":
-                await self._file(trace, name, mark, f"_foreign.{_slug(trace_id)}.{number}")
+                await self._file(trace, name, mark, f"{RUNS}.{_slug(trace_id)}.{number}")
 
     def _study(self, trace: Trace, service: str) -> tuple[Trace, str, str]:
         name = _slug(trace.workflow or service)
@@ -122,13 +140,14 @@ class ForeignTraces:
 
     async def _file(self, trace: Trace, name: str, mark: str, run: str) -> None:
         incidents, now = self._incidents, time.time()
-        key = incident_id("otel", name, None, mark)
+        key = incident_id(PLATFORM, name, None, mark)
         async with self._leases.hold("foreign"):
             filed = await incidents.filed.get(run)
             if filed and filed.incident != key:
-                await self._take_back(run, filed.incident)
+                # Spans that came late show another cause.
+                await self._take_out(filed.incident, run)
             new = Incident(
-                id=key, workflow=name, version=None, platform="otel", opened_at=now, sample=run
+                id=key, workflow=name, version=None, platform=PLATFORM, opened_at=now, sample=run
             )
             incident = await incidents.records.update(key, lambda old: old or new)
             await incidents.file(run, Filed(incident=key, at=int(now * 1000)))
@@ -140,11 +159,12 @@ class ForeignTraces:
                     incident, await self._diagnoses.of(trace, context, {})
                 )
 
-    async def _take_back(self, run: str, incident: str) -> None:
-        """Spans that came late showed another cause."""
-        await self._incidents.unfile(run)
+    async def _take_out(self, incident: str, *runs: str) -> None:
+        for run in runs:
+            await self._incidents.unfile(run)
         if (await self._incidents.ledger(incident)).failed_at:
-            await self._incidents.recount(incident)
+            with suppress(NoSuchIncidentError):
+                await self._incidents.recount(incident)
         else:
             await self._incidents.delete(incident)
 

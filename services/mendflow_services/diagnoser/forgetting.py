@@ -7,9 +7,11 @@ from contextlib import suppress
 
 from mendflow.adapters.bus.evidence import source_of
 from mendflow.adapters.bus.incidents import Dossier, Incidents, NoSuchIncidentError
+from mendflow.model.diagnosis import Diagnosis
 from mendflow.model.identity import RunId
-from mendflow.model.incidents import OWN_PLATFORM, Incident
+from mendflow.model.incidents import Incident, Repair
 from mendflow.model.messages import Erased
+from mendflow.model.repair import RepairReport
 from mendflow_services.diagnoser.diagnoses import Diagnoses
 from mendflow_services.diagnoser.learning import Learning
 from mendflow_services.service import Service
@@ -46,10 +48,9 @@ class Forgetting:
             for filed in await self._incidents.filed.keys(f"{workflow}.>"):
                 if source_of(filed) in gone:
                     await self._incidents.unfile(filed)
-        for incident in (await self._incidents.records.items()).values():
-            if incident.platform == OWN_PLATFORM and incident.workflow in sources:
+            for incident in await self._incidents.of(workflow):
                 with suppress(NoSuchIncidentError):
-                    await self._clear(incident, sources[incident.workflow])
+                    await self._clear(incident, gone)
 
     async def _clear(self, incident: Incident, gone: set[str]) -> None:
         runs = list((await self._incidents.ledger(incident.id)).failed_at)
@@ -60,7 +61,7 @@ class Forgetting:
         await self._incidents.recount(incident.id)
         dossier = await self._incidents.dossiers.get(incident.id) or Dossier()
         if not gone.isdisjoint(dossier.cases):
-            await self._clear_repairs(incident)
+            await self._clear_repairs(incident, gone)
         if has_lost_sample or not gone.isdisjoint(dossier.sources):
             sample = runs[-1] if has_lost_sample else incident.sample
             incident = incident.model_copy(update={"sample": sample})
@@ -68,12 +69,35 @@ class Forgetting:
             await self._diagnoses.make(incident, learned, ask_model=False)
             await self._incidents.set(incident.id, sample=sample)
 
-    async def _clear_repairs(self, incident: Incident) -> None:
-        def without_reasons(old: Incident) -> Incident:
-            repairs = [one.model_copy(update={"reason": FORGOTTEN}) for one in old.repairs]
+    async def _clear_repairs(self, incident: Incident, gone: set[str]) -> None:
+        """The counts and the verdicts stay, and all that may quote a value goes."""
+
+        def in_dossier(old: Dossier | None) -> Dossier:
+            old = old or Dossier()
+            reports = {at: _cleared(one, incident, gone) for at, one in old.reports.items()}
+            return old.model_copy(update={"reports": reports, "cases": sorted({*old.cases} - gone)})
+
+        def in_incident(old: Incident) -> Incident:
+            repairs = [one.model_copy(update={"reason": _reason(one)}) for one in old.repairs]
             return old.model_copy(update={"repairs": repairs})
 
-        await self._incidents.change(incident.id, without_reasons)
-        await self._incidents.dossiers.update(
-            incident.id, lambda old: Dossier(sources=old.sources if old else [])
-        )
+        await self._incidents.change(incident.id, in_incident)
+        await self._incidents.dossiers.update(incident.id, in_dossier)
+
+
+def _reason(repair: Repair | RepairReport) -> str:
+    return repair.reason if repair.verdict in ("verified", "healthy") else FORGOTTEN
+
+
+def _cleared(report: RepairReport, incident: Incident, gone: set[str]) -> RepairReport:
+    cases = [
+        case.model_copy(update={"note": None})
+        for case in report.cases
+        if source_of(str(RunId(incident.workflow, case.task))) not in gone
+    ]
+    return RepairReport(
+        reason=_reason(report),
+        diagnosis=Diagnosis(summary=FORGOTTEN),
+        cases=cases,
+        **report.model_dump(include={"verdict", "workflow", "needs_person", "trials", "usage"}),
+    )

@@ -8,9 +8,11 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from mendflow.adapters.bus import layout
 from mendflow.adapters.bus.evidence import Evidence, Learned, source_of
+from mendflow.adapters.bus.incidents import Incidents, NoSuchIncidentError
 from mendflow.adapters.bus.results import notify
 from mendflow.diagnosis import Profile
 from mendflow.diagnosis.profile import SUPPORT
@@ -21,7 +23,9 @@ from mendflow.model.trace import Trace
 from mendflow_services.chores import Chores
 from mendflow_services.service import Service
 
-PENDING_RUNS = 64
+PENDING_RUNS = 128
+# A young profile learns without pause, and its growth is news to an open incident.
+MILESTONES = (1, 4, 16, 64)
 SHARE_OF_A_CORE = 0.02
 TURN_SECONDS = 0.05
 HURRIED_SECONDS = 1.0
@@ -32,7 +36,8 @@ WARN_AGAIN_SECONDS = layout.DAY
 
 
 class Learning:
-    def __init__(self, service: Service, evidence: Evidence) -> None:
+    def __init__(self, service: Service, incidents: Incidents, evidence: Evidence) -> None:
+        self._incidents = incidents
         self._service = service
         self._evidence = evidence
         self._pending: defaultdict[str, deque[tuple[int, str]]] = defaultdict(
@@ -70,9 +75,11 @@ class Learning:
     async def _take_turn(self, workflow: str) -> None:
         async with self._one_turn:
             began = time.process_time()
-            await self._learn(workflow, TURN_SECONDS)
-            spent = time.process_time() - began
-            await asyncio.sleep(min(spent, 1) / SHARE_OF_A_CORE)
+            learned = await self._learn(workflow, TURN_SECONDS)
+            # The process's time includes that of whatever else it did meanwhile.
+            spent = min(time.process_time() - began, 2 * TURN_SECONDS)
+            if learned.profile.runs >= MILESTONES[-1]:
+                await asyncio.sleep(spent / SHARE_OF_A_CORE)
         await asyncio.sleep(LEAST_PAUSE_SECONDS)
         if self._pending[workflow]:
             self._turns.stir(workflow)
@@ -98,14 +105,22 @@ class Learning:
         if not traces:
             return await self._evidence.learned(workflow)
         muted, drifts = await self._evidence.muted_in(workflow), list[_Drift]()
+        before = 0
 
         def learn(old: Learned | None) -> Learned:
+            nonlocal before
+            before = old.profile.runs if old else 0
             learned, drifts[:] = _taught(old or Learned(), traces, muted)
             return learned
 
         learned = await self._evidence.profiles.update(workflow, learn)
         for run, evidence in drifts:
             await self._warn(RunId.parse(run), evidence)
+        if any(before < milestone <= learned.profile.runs for milestone in MILESTONES):
+            for incident in await self._incidents.of(workflow):
+                if incident.diagnosis and incident.status != "resolved":
+                    with suppress(NoSuchIncidentError):
+                        await self._incidents.set(incident.id, passing=learned.profile.runs)
         return learned
 
     async def _relearn(self, workflow: str, choose: Callable[[list[str]], list[str]]) -> Learned:

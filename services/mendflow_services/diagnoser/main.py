@@ -31,7 +31,7 @@ async def serve(service: Service) -> None:
         await patiently(store.provision, "creating the buckets")
 
     async with aclosing(LiteLlmChat(service.settings)) as chat:
-        learning = Learning(service, evidence)
+        learning = Learning(service, incidents, evidence)
         intake = Intake(bus, learning)
         diagnoses = Diagnoses(service, incidents, evidence, chat)
         forgetting = Forgetting(service, incidents, learning, diagnoses)
@@ -45,7 +45,9 @@ async def serve(service: Service) -> None:
             await filing.take(given.run)
 
         service.in_background(intake.follow)
-        service.in_background(ForeignTraces(bus, incidents, leases, diagnoses).follow)
+        foreign = ForeignTraces(bus, incidents, leases, diagnoses)
+        service.in_background(foreign.follow)
+        service.in_background(lambda: foreign.expire(service.settings.retention_days))
         service.consume(healing.ENDED, take_result, workers=FAILURES_AT_ONCE)
         service.consume(channels.FEEDBACK, take_feedback, workers=FAILURES_AT_ONCE)
         service.consume(channels.ERASED, forgetting.erase)

@@ -16,7 +16,7 @@ from mendflow.engine.state import RunState
 from mendflow.model.base import BadInputError
 from mendflow.model.events import Fork
 from mendflow.model.identity import RunId
-from mendflow.model.incidents import OWN_PLATFORM, Done, Incident, IncidentRef, Preview
+from mendflow.model.incidents import OWN_PLATFORM, Done, Incident, IncidentRef, Preview, Repair
 from mendflow.model.messages import TaskRef
 from mendflow_services.chores import Chores
 from mendflow_services.planner.preview import preview_steps
@@ -181,6 +181,10 @@ class Finishing:
         else:
             is_own = repair.workflow == incident.workflow
             version = (repair.version if is_own else None) or repair.tried_on
+            admitted = log.state.admitted
+            # It had the repair of a called workflow already, and would fail in it for ever.
+            if admitted.version == version and _was_finished(log.state, repair):
+                return "left"
             # A person vouches for the runs that the preview could show, and not for later ones.
             by_person = failed_at <= (repair.approved_at or 0)
         try:
@@ -201,6 +205,10 @@ class Finishing:
 
     def _is_too_old(self, failed_at: float) -> bool:
         return time.time() - failed_at > self._service.settings.finish_within_hours * 3600
+
+
+def _was_finished(state: RunState, repair: Repair) -> bool:
+    return state.admitted.fork is not None and state.admitted.at > repair.at
 
 
 def _order(incident: Incident) -> float | None:

@@ -103,7 +103,7 @@ class Releases:
             return old.model_copy(update={"canary": canary})
 
         release = await self._versions.change_release(name, change)
-        message = f"version {number} of {name} gets {share:.0%} of new tasks"
+        message = f"version {number} of {name} gets {share * 100:g}% of new tasks"
         await self._announce(name, "canary", message, release, canary=number)
         return self._note(name, release)
 

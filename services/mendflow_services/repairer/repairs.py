@@ -65,33 +65,28 @@ class Repairs:
     async def _next(self, name: str) -> Incident | None:
         """The incident to work on now. If there is none, a timer is set for the next."""
         settings, now = self._service.settings, time.time()
-        live = (await self._versions.release(name)).live
-        if (await self._versions.workflow(name, live)).heal == "off":
+        release = await self._versions.release(name)
+        if await self._is_off(name, release.live):
             return None
         incidents = await self._read(name)
         allowed, soonest = policy.allowed_from(incidents, settings.repairs_per_day), math.inf
         for incident in sorted(incidents, key=lambda one: -one.tally.runs):
             if await self._may_promote(incident):
                 return incident
-            is_recent = now - incident.tally.last_failed_at < settings.finish_within_hours * 3600
-            due = (
-                policy.search_due_at(incident, live)
-                if is_recent or not incident.repairs
-                else math.inf
-            )
-            if (
-                due == math.inf
-                or (await self._versions.workflow(name, incident.version or 0)).heal == "off"
-            ):
+            due = policy.search_due_at(incident, release, now - settings.finish_within_hours * 3600)
+            if due == math.inf or await self._is_off(name, incident.version or 0):
                 continue
             if max(due, allowed) <= now:
                 return incident
-            if due <= now and allowed < math.inf:
+            if now < allowed < math.inf:
                 await self._tell_of_cap(incident, allowed)
             soonest = min(soonest, max(due, allowed))
         if soonest < math.inf:
             self._chores.stir_in(soonest - now, name)
         return None
+
+    async def _is_off(self, name: str, version: int) -> bool:
+        return (await self._versions.workflow(name, version)).heal == "off"
 
     async def _read(self, name: str) -> list[Incident]:
         found = [await self._incidents.records.get(key) for key in list(self._known[name])]
@@ -133,7 +128,7 @@ class Repairs:
     async def _repair(self, incident: Incident) -> None:
         name, settings = incident.workflow, self._service.settings
         release = await self._versions.release(name)
-        await self._incidents.set(incident.id, repairing=True, waits_until=None)
+        now = await self._incidents.set(incident.id, repairing=True, waits_until=None)
         failed = list((await self._incidents.ledger(incident.id)).failed_at)
         budget = RepairBudget(seconds=settings.repair_seconds, usd=settings.repair_usd)
         # With no model a new diagnosis is free, and has more failed runs to go by.
@@ -144,7 +139,8 @@ class Repairs:
         repair = Repair(
             at=time.time(),
             tried_on=release.live,
-            runs=max(len(failed), incident.tally.runs),
+            evidence=now.evidence,
+            corrected=now.tally.corrected,
             needs_person=policy.objections(incident, report, found.patched),
             **report.model_dump(include={"verdict", "reason", "workflow", "trials", "usage"}),
         )

@@ -35,6 +35,7 @@ class Tally(Record):
     failed_again: int = Field(default=0, description="The next run belongs to an incident too.")
     edited: int = Field(default=0, description="Went on with an edit made for that run alone.")
     cancelled: int = 0
+    corrected: int = Field(default=0, description="Feedback has said what it should have given.")
     last_failed_at: float = 0
 
 
@@ -45,7 +46,8 @@ class Repair(Record):
     verdict: Verdict
     reason: str
     tried_on: int = Field(description="The version of the incident's workflow that was live.")
-    runs: int = Field(description="How many runs had failed by then.")
+    evidence: int = Field(description="That of its incident, as it was then.")
+    corrected: int = 0
     workflow: str = Field(description="The one that was patched; it may be a called one.")
     version: int | None = None
     standing: Standing = "proposed"
@@ -76,11 +78,18 @@ class Incident(Record):
     sample: str = Field(description="The run that is diagnosed.")
     diagnosis: Diagnosis | None = Field(default=None, description="Until then it is not listed.")
     tally: Tally = Tally()
+    passing: int = Field(default=0, description="Passing runs, counted while they are few.")
+    grew_at: float = Field(default=0, description="When `evidence` last did.")
     repairs: list[Repair] = Field(default=[], description="The latest last.")
     repairing: bool = False
     waits_until: float | None = Field(default=None, description="The day's repairs are used up.")
     retry_at: float | None = Field(default=None, description="Runs failed by then are retried.")
     stopped: bool = False
+
+    @property
+    def evidence(self) -> int:
+        """Grows with whatever could give a search another outcome."""
+        return self.tally.runs + self.tally.corrected + self.passing
 
     @property
     def repair(self) -> Repair | None:
@@ -100,7 +109,7 @@ class Incident(Record):
         is_over = self.promoted or tally.healed or tally.failed_again or not is_broken
         if tally.runs and not tally.waiting and is_over:
             return "resolved"
-        if self.stopped:
+        if self.stopped and (self.promoted or tally.under_way or tally.waiting < tally.runs):
             return "stopped"
         if self.retry_at or tally.under_way or (self.promoted and tally.waiting > tally.left):
             return "finishing"

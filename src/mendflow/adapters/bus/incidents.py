@@ -5,6 +5,7 @@ counts are taken from those keys and never incremented.
 """
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -20,11 +21,11 @@ from mendflow.adapters.bus.layout import M
 from mendflow.adapters.bus.results import notify
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import BadInputError, Record
-from mendflow.model.incidents import Incident, Tally
+from mendflow.model.incidents import OWN_PLATFORM, Incident, Tally
 from mendflow.model.messages import Notice
 from mendflow.model.repair import Experience, RepairReport
 
-Mark = Literal["under_way", "left", "healed", "failed_again", "edited", "cancelled"]
+Mark = Literal["under_way", "left", "healed", "failed_again", "edited", "cancelled", "corrected"]
 # The first of these that a run has is what became of it.
 ENDS: tuple[Mark, ...] = ("healed", "failed_again", "edited", "cancelled")
 MARKS: tuple[Mark, ...] = (*ENDS, "under_way", "left")
@@ -64,6 +65,7 @@ class Ledger:
         for run in self.failed_at:
             counts[self.fate(run)] += 1
         counts["waiting"] += counts["under_way"] + counts["left"]
+        counts["corrected"] = len(self.marks["corrected"])
         last = max(self.failed_at.values(), default=0)
         return Tally(runs=len(self.failed_at), last_failed_at=last, **counts)
 
@@ -103,6 +105,11 @@ class Incidents:
             raise NoSuchIncidentError(incident)
         return found
 
+    async def of(self, workflow: str) -> list[Incident]:
+        """Those of one of mendflow's own workflows."""
+        found = (await self.records.items()).values()
+        return [one for one in found if (one.platform, one.workflow) == (OWN_PLATFORM, workflow)]
+
     async def pool(self) -> Experience:
         return await self.experience.get(POOL) or Experience()
 
@@ -114,7 +121,9 @@ class Incidents:
             if old is None:
                 raise NoSuchIncidentError(incident)
             was_resolved = old.status == "resolved"
-            return change(old)
+            new = change(old)
+            has_grown = new.evidence > old.evidence
+            return new.model_copy(update={"grew_at": time.time()}) if has_grown else new
 
         new = await self.records.update(incident, apply)
         if new.status == "resolved" and not was_resolved:

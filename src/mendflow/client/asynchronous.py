@@ -1,14 +1,12 @@
-"""The Python client of a running mendflow: `Client`, and its blocking twin."""
+"""Everything that can be asked of a running mendflow, as coroutines."""
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator, Mapping
-from contextlib import ExitStack, aclosing, contextmanager
-from functools import wraps
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Self
 
-from anyio.from_thread import start_blocking_portal
 from nats.js.errors import NoStreamResponseError, NotFoundError
 from pydantic import ValidationError
 
@@ -26,9 +24,6 @@ from mendflow.model.identity import RunId
 from mendflow.model.incidents import SpecAction, SpecsRequest
 from mendflow.model.messages import Action, Control, Notice, Result, Task, TaskRef, Token
 from mendflow.model.versions import Deploy, Promote, Rollback, VersionRef
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class Client:
@@ -303,75 +298,3 @@ def _current_trace() -> headers.TraceParent | None:
     if not span.is_valid:
         return None
     return headers.TraceParent(f"{span.trace_id:032x}", f"{span.span_id:016x}")
-
-
-def _blocking(
-    method: Callable[Concatenate[Client, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate["BlockingClient", P], T]:
-    @wraps(method)
-    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._portal.call(lambda: method(self._client, *args, **kwargs))
-
-    return call
-
-
-def _iterating(
-    method: Callable[Concatenate[Client, P], Coroutine[Any, Any, AsyncIterator[T]]],
-) -> Callable[Concatenate["BlockingClient", P], Iterator[T]]:
-    @wraps(method)
-    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
-        messages = _blocking(method)(self, *args, **kwargs)
-
-        async def following() -> T:
-            return await anext(messages)
-
-        return iter(lambda: self._portal.call(following), None)
-
-    return call
-
-
-class BlockingClient:
-    """`Client` without `await`: use it as `with BlockingClient() as client`."""
-
-    def __init__(self, url: str | None = None) -> None:
-        self._client = Client(url)
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._portal = stack.enter_context(start_blocking_portal())
-            stack.enter_context(self._portal.wrap_async_context_manager(self._client))
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._stack.__exit__(*error)
-
-    submit = _blocking(Client.submit)
-    wait = _blocking(Client.wait)
-    run = _blocking(Client.run)
-    result = _blocking(Client.result)
-    results = _iterating(Client.results)
-    notices = _iterating(Client.notices)
-    tokens = _iterating(Client.tokens)
-    approve = _blocking(Client.approve)
-    reject = _blocking(Client.reject)
-    event = _blocking(Client.event)
-    cancel = _blocking(Client.cancel)
-    feedback = _blocking(Client.feedback)
-    settle = _blocking(Client.settle)
-    retry = _blocking(Client.retry)
-    erase = _blocking(Client.erase)
-    deploy = _blocking(Client.deploy)
-    versions = _blocking(Client.versions)
-    source = _blocking(Client.source)
-    promote = _blocking(Client.promote)
-    reject_version = _blocking(Client.reject_version)
-    rollback = _blocking(Client.rollback)
-    status = _blocking(Client.status)
-    incidents = _blocking(Client.incidents)
-    incident = _blocking(Client.incident)
-    retry_incident = _blocking(Client.retry_incident)
-    stop_incident = _blocking(Client.stop_incident)
-    specs = _blocking(Client.specs)
-    report = _blocking(Client.report)
-    sql = _blocking(Client.sql)
