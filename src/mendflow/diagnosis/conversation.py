@@ -7,9 +7,10 @@ therefore blamed only for what is plainly wrong.
 import json
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
-from mendflow.diagnosis.fields import ABSENT, dig, scalars
-from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, Finding, Inquiry
+from mendflow.diagnosis.fields import ABSENT, dig, scalars, words
+from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.text import garbled, is_refusal
 from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json
@@ -21,6 +22,7 @@ from mendflow.model.values import as_text, preview
 CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 _REPEATS = 3
+_LOOKS = words("get list find search read fetch lookup look query check think calculate")
 _ERROR = re.compile(r"\W*(\w*error|\w*exception|traceback|failed)\b\s*[:(\-]", re.IGNORECASE)
 # Long enough, with its digits, that nobody writes it without having been told it.
 _IDENTIFIER = re.compile(r"(?=(?:\D*\d){4})#?[A-Za-z0-9_-]{5,64}")
@@ -37,9 +39,13 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
         return
     turns = [node for node in trace.nodes if node.kind == "llm"]
     calls = [node for node in trace.nodes if node.kind == "tool"]
-    remarks = [*_cut_off(turns), *_circling(calls), *_unrecovered(trace, calls)]
+    remarks = [*_cut_off(turns), *_circling(calls)]
+    # A model's error counts only if no model answered after it, which a fallback would have.
+    unanswered = {node.path for node in takewhile(_error_of, reversed(turns))}
+    tried = [node for node in trace.nodes if node.kind == "tool" or node.path in unanswered]
+    remarks += _unrecovered(trace, tried)
     if trace.status == "failed":
-        remarks += [*_invented(trace), *_last_words(turns)]
+        remarks += [*_invented(trace), *_last_words(turns), *_last_action(calls)]
     for node, cause, weight, text in remarks:
         finding = inquiry.finding("flow", inquiry.run.key(node), cause, weight, text)
         yield Finding(finding.key, cause, weight, finding.evidence, path=node.path)
@@ -88,21 +94,27 @@ def _error_of(call: TraceNode) -> Failure | None:
     stated = dig(call.output, ("error",)) if isinstance(call.output, dict) else None
     if call.error or call.status == "failed":
         return call.error or Failure(type="tool", message=as_text(call.output))
-    if (stated and stated is not ABSENT) or (
-        isinstance(call.output, str) and _ERROR.match(call.output)
-    ):
+    is_worded = isinstance(call.output, str) and _ERROR.match(call.output)
+    if call.kind == "tool" and (is_worded or (stated and stated is not ABSENT)):
         return Failure(type="tool", message=as_text(call.output))
     return None
 
 
 def _unrecovered(trace: Trace, calls: list[TraceNode]) -> Iterator[Remark]:
-    for call in {one.name: one for one in calls}.values():
-        if error := _error_of(call):
-            went_on = any(not _error_of(one) for one in calls[calls.index(call) + 1 :])
-            if trace.status == "failed" or not went_on:
-                text = f"{_at(call)} failed, and never worked after that: {error.message[:300]}"
-                cause = cause_in(error) or "tool_invocation"
-                yield call, cause, PLAUSIBLE if went_on else LIKELY, text
+    """Errors that did not end the run, though what had failed never worked again."""
+    worked = max((n for n, one in enumerate(calls) if not _error_of(one)), default=-1)
+    holders = {call.parent for call in calls if _error_of(call)}
+    for number, call in {one.name: (n, one) for n, one in enumerate(calls)}.values():
+        error, went_on = _error_of(call), number < worked
+        if error and call.path not in holders and (trace.status == "failed" or not went_on):
+            text = f"{_at(call)} failed, and never worked after that: {error.message[:300]}"
+            default: Cause = "tool_invocation" if call.kind == "tool" else "unknown"
+            yield call, cause_in(error) or default, WEAK if went_on else 0.65, text
+
+
+def _last_action(calls: list[TraceNode]) -> Iterator[Remark]:
+    for call in [one for one in calls if _LOOKS.isdisjoint(words(one.name))][-1:]:
+        yield call, "unknown", 0.2, f"{_at(call)} is the last call that seems to change anything."
 
 
 def _invented(trace: Trace) -> Iterator[Remark]:

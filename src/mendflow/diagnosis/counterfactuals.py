@@ -8,7 +8,7 @@ from statistics import fmean, median
 from mendflow.diagnosis.fields import spell
 from mendflow.diagnosis.flow import MODELS, SERVICES, Flow, Part, Site
 from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewriting, rewritten
-from mendflow.diagnosis.inquiry import STRONG, Finding, Inquiry
+from mendflow.diagnosis.inquiry import Finding, Inquiry
 from mendflow.diagnosis.mutations import numbers_in, written
 from mendflow.diagnosis.recorded import Recorded, read
 from mendflow.diagnosis.replay import NO_ERROR, Edit, Ending, Replay, edited
@@ -19,14 +19,16 @@ from mendflow.model.expressions import ExpressionError, compile_expression
 from mendflow.model.values import is_number, same_json
 
 # Work is counted in steps evaluated, not in time, so that a diagnosis is the same on any machine.
-QUICK = 3_500
-THOROUGH = 40_000
+QUICK = 6_000
+THOROUGH = 60_000
 _COMPILING = 6
-_GUESSING = 150
+_GUESSING = 4
 # A hypothesis that promises this much less than a proven one is not worth trying.
 _MARGIN = 0.15
 _UNKNOWN = 0.55
 _CONFIRMING = 6
+# A hypothesis that fits this many runs badly is given up.
+_GLANCE = 3
 # Values of one field differ by less than this, unless its unit has changed.
 _SCALE = 12
 
@@ -114,7 +116,7 @@ class Counterfactuals:
         guesses, spare = [], self._work // 2
         for key in keys:
             if self._work > spare:
-                self._work -= _GUESSING
+                self._work -= _GUESSING * len(self._flow.parts)
                 guesses += [*self._guesses.about_reading(key), *self._solved(self._flow.parts[key])]
         yield from self._tested(guesses, spare=0)
 
@@ -154,7 +156,7 @@ class Counterfactuals:
             return
         for run in runs:
             ending = Replay(self._flow, run, edit, node).ending()
-            self._work -= ending.work + len(run.executions) // 8
+            self._work -= ending.work + len(run.executions) // 2
             yield ending
 
     def _judge(self, hypothesis: Hypothesis) -> Verdict | None:
@@ -167,6 +169,14 @@ class Counterfactuals:
             if len(outcomes) == 1 and first.open and not first.harmed:
                 self.undecided.append(hypothesis)
             if not forced and not Verdict(hypothesis, [first], []).fit:
+                return None
+            if len(outcomes) > len(self.failing) and outcomes[-1].harmed:
+                break
+            if (
+                not forced
+                and len(outcomes) == _GLANCE <= len(self.failing)
+                and Verdict(hypothesis, outcomes, []).fit < 0.4
+            ):
                 return None
         split = len(self.failing)
         return Verdict(hypothesis, outcomes[:split], outcomes[split:]) if outcomes else None
@@ -206,15 +216,12 @@ class Counterfactuals:
         if not mended:
             does = "would change how the failing runs end"
         text = f"In {inquiry.label(edit.key)}, {hypothesis.text} {does}"
-        producer = self._producer(hypothesis) if verdict.safety < 0.5 else None
-        if producer and inquiry.kind(producer) in SERVICES | MODELS:
+        if producer := self._changed_producer(verdict):
             # The reader suits the passing runs, so it is the value that comes in another form.
-            text = (
-                f"{text}, but break passing ones: {inquiry.label(producer)} has changed its form."
-            )
+            text += f": passing runs had that value from {inquiry.label(producer)} in another form."
             is_model = inquiry.kind(producer) in MODELS
             cause: Cause = "response_format" if is_model else "interface_mismatch"
-            yield inquiry.finding(source, producer, cause, STRONG * verdict.fit, text)
+            yield inquiry.finding(source, producer, cause, 0.9 * verdict.fit, text)
             return
         if verdict.passing and verdict.safety > 0.5:
             text += f" and break none of {len(verdict.passing)} passing ones"
@@ -222,19 +229,25 @@ class Counterfactuals:
         weight *= verdict.safety
         yield inquiry.finding(source, edit.key, hypothesis.cause, weight, f"{text}.", place)
 
-    def _producer(self, hypothesis: Hypothesis) -> str | None:
-        """The step whose value an edit converts, if it is unlike those in the passing runs."""
+    def _changed_producer(self, verdict: Verdict) -> str | None:
+        """The call whose value an edit converts, if it is unlike those in the passing runs."""
+        inquiry, hypothesis = self._inquiry, verdict.hypothesis
         if hypothesis.adapts is None or hypothesis.cause != "interface_mismatch":
             return None
         site, reference = hypothesis.adapts
+        source = compile_expression(spell(reference.root, reference.keys))
+        origin = self._flow.origin(Site(site.key, site.place, source))
+        if origin is None or inquiry.kind(origin) not in SERVICES | MODELS:
+            return None
+        for breach in inquiry.breaches:
+            is_read = breach.key == origin and breach.field[-1:] == reference.keys[-1:]
+            if is_read and breach.departure in ("range", "type") and verdict.fit == 1:
+                return origin
         failing, passing = (
             [read(names, reference)[1] for run in runs for names in run.scopes(site)]
             for runs in (self.failing, self.passing)
         )
-        if not _are_unlike(failing, passing):
-            return None
-        source = compile_expression(spell(reference.root, reference.keys))
-        return self._flow.origin(Site(site.key, site.place, source))
+        return origin if verdict.safety < 0.5 and _are_unlike(failing, passing) else None
 
 
 def _are_unlike(failing: list[Json], passing: list[Json]) -> bool:

@@ -134,6 +134,12 @@ class Hypotheses:
         keys, value = read(names, reference)
         is_there = keys == reference.keys and value is not ABSENT
 
+        if value is ABSENT and reference.root == "steps":
+            skipped = self._flow.parts[self._flow.named(part.key, str(reference.keys[0]))]
+            # The skip came with the data, so the default is missing further up.
+            if not skipped.node.edges and skipped.key in self._inquiry.run.skipped:
+                return
+
         def each_replaced(new: str) -> Iterator[str]:
             if found:
                 yield found[0].re.sub(lambda _: new, source)

@@ -49,7 +49,8 @@ def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
         yield from changed
         yield reader("interface_mismatch", PLAUSIBLE)
         return
-    if model := next((one for one in operands if _is_unruly_answer(inquiry, one, misfit)), None):
+    unruly = (one for one in operands if _is_unruly_answer(inquiry, one, misfit, len(operands)))
+    if model := next(unruly, None):
         assert model.origin is not None
         text = f"{model.text} is {preview(model.value)}, which {inquiry.label(key)} cannot use."
         weight = PLAUSIBLE + 0.05 if is_refusal(model.value) else STRONG
@@ -143,7 +144,7 @@ def _at_fault(operands: list[Operand], misfit: Misfit, key: str | None) -> list[
     return unread or [one for one in operands if is_meant(one.value)] or operands
 
 
-def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit) -> bool:
+def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit, among: int) -> bool:
     """An answer that met its schema is as its author wanted it, and the reader is mistaken."""
     if operand.origin is None or inquiry.kind(operand.origin) not in MODELS:
         return False
@@ -152,9 +153,8 @@ def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit) -> boo
         # Code reads many values, and its error must be about a text.
         is_code = inquiry.kind(inquiry.failed_key) in CODE
         is_about_text = re.search(r"\bstr(ing)?\b|undefined|NoneType", inquiry.error.message)
-        return misfit != "zero_division" and (
-            misfit == "value" or not is_code or bool(is_about_text)
-        )
+        is_parsed = misfit == "value" or (misfit in ("missing_key", "index") and among == 1)
+        return misfit != "zero_division" and (is_parsed or not is_code or bool(is_about_text))
     wanted = missing_key(inquiry.error)
     is_promised = any(keys[-2:] == ("properties", wanted) for keys, _ in walk(schema))
     return (misfit == "missing_key" and is_promised) or misfit == "value"
@@ -196,7 +196,7 @@ def _has_worked(inquiry: Inquiry) -> bool:
 
 def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand]) -> Cause:
     wanted = missing_key(inquiry.error) or ""
-    is_empty = any(operand.value == {} for operand in operands[:1])
+    is_empty = any(operand.value in ({}, [], [{}], "") for operand in operands[:1])
     if is_empty or not inquiry.is_written(wanted) or _is_optional(inquiry, operands, wanted):
         return "missing_input_check"
     names = {str(keys[-1]) for one in operands for keys, _ in walk(one.value) if keys}

@@ -85,12 +85,12 @@ def precedent_of(trace: Trace, step: str | None, cause: Cause) -> Precedent:
 
 
 def findings(inquiry: Inquiry, precedents: Sequence[Precedent]) -> Iterator[Finding]:
-    """They tip a balance, but weigh less than what this run itself shows."""
+    """They outweigh a guess at the cause, but not what this run itself shows."""
     looks = symptom(inquiry)
     alike = [one for one in precedents if one.symptom == looks]
     total = sum(one.count for one in alike)
     for precedent in alike:
-        weight = 0.6 * precedent.count / (total + 0.5)
+        weight = 0.72 * precedent.count / (total + 0.1)
         text = (
             f"{precedent.count} of {total} earlier failures like this one were "
             f"{precedent.cause} in the {precedent.role}."

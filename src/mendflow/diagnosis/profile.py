@@ -185,7 +185,9 @@ def _observed(run: Recorded, most: int) -> Iterator[tuple[str, list[TraceNode]]]
         holder = run.at.get(executions[0].parent or "")
         # Each turn of an agent is another call, so together they have no shape.
         if not (holder and holder.kind == "agent" and holder.name == executions[0].name):
-            nodes = [node for node in executions if node.status == "succeeded"]
+            nodes = [
+                n for n in executions if n.status == "succeeded" and "abridged" not in n.details
+            ]
             if nodes:
                 yield key, nodes[:most]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mendflow.diagnosis.fields import spell
 from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
@@ -51,18 +51,24 @@ def _ranked(key: str, findings: list[Finding]) -> Ranked:
         if one.cause not in excluded
     }
     cause: Cause = max(causes, key=lambda one: causes[one]) if causes else "unknown"
-    score = causes.get(cause, findings[0].weight)
-    score += (_together(findings) - score) / 3
+    # Precedents know a step only by its kind, so they say more about why than about where.
+    placing = [
+        replace(f, weight=f.weight / 4) if f.evidence.source == "precedents" else f
+        for f in findings
+    ]
+    placing.sort(key=lambda one: -one.weight)
+    score = _together([one for one in placing if one.cause == placing[0].cause])
+    score += (_together(placing) - score) / 3
     if cause in EXTERNAL and score >= CERTAIN:
         score += 3
     elif located:
-        score = located + _together(findings) / 4
+        score = located + _together(placing) / 4
     return Ranked(key, cause, score, sorted(findings, key=lambda one: one.cause != cause))
 
 
 def conclude(inquiry: Inquiry, findings: Iterable[Finding]) -> Diagnosis:
     ranked = rank(findings)[:_SUSPECTS]
-    failure = _failure(inquiry)
+    failure, is_failed = _failure(inquiry), inquiry.trace.status == "failed"
     if not ranked:
         return Diagnosis(
             step=inquiry.name(inquiry.failed_key),
@@ -80,18 +86,25 @@ def conclude(inquiry: Inquiry, findings: Iterable[Finding]) -> Diagnosis:
     stated = [
         one.evidence for other in ranked for one in other.findings if one.evidence.source == "error"
     ]
-    evidence = [*evidence[: _EVIDENCE - 1], *(stated[:1] or [failure])]
+    evidence = [*evidence[: _EVIDENCE - 1], *(stated or [failure] * is_failed)[:1]]
     return Diagnosis(
         step=inquiry.name(top.key),
         path=suspects[0].path if suspects else None,
         cause=cause,
         suspects=suspects,
         evidence=list({one.text: one for one in evidence}.values()),
-        summary=top.findings[0].evidence.text,
+        summary=_summary(inquiry, top, cause),
         strategy=STRATEGIES.get(cause),
         workflow_at_fault=cause not in EXTERNAL and cause != "unknown",
         symptom=symptom(inquiry),
     )
+
+
+def _summary(inquiry: Inquiry, top: Ranked, cause: Cause) -> str:
+    text = top.findings[0].evidence.text
+    if inquiry.trace.status != "failed":
+        return f"The run did not fail, but: {text}"
+    return f"The cause is unknown. {text}" if cause == "unknown" else text
 
 
 def _suspect(inquiry: Inquiry, ranked: Ranked, share: float) -> Suspect:

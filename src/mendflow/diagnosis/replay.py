@@ -256,6 +256,8 @@ class Replay:
             return self._call(part, path, request["with"])
         if recorded is None or recorded.status not in ("succeeded", "failed"):
             raise _UnknownError
+        if "abridged" in recorded.details:
+            raise _UnknownError
         if recorded.status == "failed":
             raise _FailedError if is_same or recorded.input is None else _UnknownError
         answer = recorded.details.get("answer", recorded.output)
@@ -318,7 +320,7 @@ class Replay:
 
 
 def _value_of(recorded: TraceNode | None) -> Json:
-    if recorded is None:
+    if recorded is None or "abridged" in recorded.details:
         return _UNKNOWN
     if has_value(recorded):
         return recorded.output

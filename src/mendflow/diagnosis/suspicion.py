@@ -116,23 +116,26 @@ class Suspicion:
             if key == INPUTS or not (inquiry.run.ran(key) or key.endswith(OUTPUTS)):
                 continue
             share = self.shares[key] * 0.99**reach.depth
-            if inquiry.kind(key) in MODELS:
+            if inquiry.kind(key) in MODELS and inquiry.trace.platform == "mendflow":
                 yield from answers.findings(inquiry, key, share)
             site = next((one for one in reach.sites if not one.copied), None)
             weight = _LIABILITY.get(inquiry.kind(key), _COMPUTES if site else _COPIES)
             if key.endswith(OUTPUTS):
                 weight *= 0.6 if site else 0.1
-            if inquiry.flow is None:
-                weight *= self._by_value(key)
+            is_guess = inquiry.flow is None and key != self._first_to_say_it
+            weight *= 0.5 if is_guess else 1
             how = "decides which steps run" if reach.steers else "goes into what is wrong"
             text = f"{inquiry.label(key)} {how}{self._spectrum(key)}."
             cause = usual_cause(inquiry, key, None if inquiry.kind(key) in MODELS else site)
-            yield inquiry.finding("flow", key, cause, weight * share, text)
+            yield inquiry.finding(
+                "flow", key, "unknown" if is_guess else cause, weight * share, text
+            )
         yield from _first_garbling(inquiry)
         yield from _empty_searches(inquiry)
         yield from _checked_in_another_form(inquiry)
 
-    def _by_value(self, key: str) -> float:
+    @cached_property
+    def _first_to_say_it(self) -> str | None:
         """With no workflow to follow, a wrong output is traced to where it first appears."""
         run = self._inquiry.run
         for name in run.wrong_outputs[:1]:
@@ -140,8 +143,8 @@ class Suspicion:
             for node in run.trace.nodes:
                 parts = [node.output, *(part for _, part in scalars(node.output))]
                 if node.status == "succeeded" and any(same_json(part, wrong) for part in parts):
-                    return 1.3 if run.key(node) == key else 0.5
-        return 0.5
+                    return run.key(node)
+        return None
 
     def _spectrum(self, key: str) -> str:
         inquiry = self._inquiry

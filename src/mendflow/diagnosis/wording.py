@@ -78,6 +78,9 @@ _SPECIFIC: list[tuple[Cause, re.Pattern[str]]] = [
         r"(output|response|answer|completion)( \w+){0,2} (truncated|cut off)",
         r"(max_tokens|length|output token) (limit )?(was )?reached",
     )),
+    ("service_unavailable", _any_of(
+        r"\bmodel( \S+){0,2} (does not exist|not found|not exist|decommissioned|deprecated)",
+    )),
     ("encoding", _any_of(
         r"Unicode(De|En)code", r"codec can't", r"invalid (utf-?8|byte sequence)",
         r"malformed utf", r"URI malformed",
@@ -99,8 +102,7 @@ _GENERAL: list[tuple[Cause, re.Pattern[str]]] = [
         r"(service|server|model|temporarily|currently) ?(is )?unavailable", r"ECONNREFUSED",
         r"(connection ?refused|refused the connection)", r"ENOTFOUND", r"maintenance", r"\bis down",
         r"internal ?server ?error", r"name or service not known", r"overloaded", "服务不可用",
-        r"model( \S+){0,2} (does not exist|not found|not exist|decommissioned|deprecated)",
-    )),
+        )),
     ("network_fluctuation", _any_of(
         r"timed?[ _-]?out", r"deadline[ _]exceeded", r"ECONN(RESET|ABORTED)|EAI_AGAIN|EPIPE",
         r"connect(ion)? ?(was )?(reset|aborted|error|closed|lost|failed)", r"socket hang up",

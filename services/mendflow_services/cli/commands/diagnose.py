@@ -43,7 +43,7 @@ async def _diagnose_all(args: argparse.Namespace) -> int:
     # Nothing outside is called, so no tool is loaded and no server started.
     settings = load_settings(model=args.model).model_copy(update={"tools": [], "mcp": {}})
     library = FolderLibrary.beside(args.workflow or ".")
-    found = [(path, trace) for path in args.traces for trace in _read(path)]
+    found = [one for path in args.traces for one in _titled(path, _read(path))]
     traces = [trace for _, trace in found]
     if args.workflow:
         traces = await _bound(traces, args.workflow, library)
@@ -55,7 +55,7 @@ async def _diagnose_all(args: argparse.Namespace) -> int:
         async def offline(trial: Trial) -> list[Event]:
             return await run_trial(trial.model_copy(update={"offline": True}), runtime)
 
-        for (path, _), trace in zip(found, traces, strict=True):
+        for (title, _), trace in zip(found, traces, strict=True):
             diagnosis = await refine(
                 trace,
                 run_trial=offline,
@@ -64,9 +64,15 @@ async def _diagnose_all(args: argparse.Namespace) -> int:
                 profile=profiles[trace.platform, trace.workflow],
                 others=traces,
             )
-            title = f"{path} ({trace.id})" if trace.id else str(path)
+
             console.print_reply(args, diagnosis, _described(title, diagnosis))
     return 0
+
+
+def _titled(path: Path, traces: list[Trace]) -> list[tuple[str, Trace]]:
+    if len(traces) == 1:
+        return [(str(path), traces[0])]
+    return [(f"{path} ({one.id or number})", one) for number, one in enumerate(traces, 1)]
 
 
 def _read(path: Path) -> list[Trace]:
