@@ -50,7 +50,7 @@ def shop(server, change):
     """Orders from 100 on have the new shape."""
 
     def answer(request):
-        order = int(request.path.rpartition("/")[2])
+        order = int(float(request.path.rpartition("/")[2]))
         fields = change(total_of(order)) if order >= 100 else {"total": total_of(order)}
         return {"id": order, "tax": 2.5, **fields}
 

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import unified_diff
+from itertools import pairwise
 from typing import NamedTuple
 
 import yaml
@@ -54,7 +55,8 @@ def diff_of(before: str, after: str, name: str = "workflow.yaml") -> str:
 
 
 def _spliced(text: str, splices: Iterator[_Splice], offset: int = 0) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end, replacement in sorted(splices, key=lambda splice: splice[:2]):
         pieces += text[position : start - offset], replacement
         position = end - offset
@@ -121,9 +123,7 @@ class _Rewriter:
     def _joined(
         self, span: Span, bounds: list[tuple[int, int]], texts: list[str], column: int
     ) -> str:
-        gaps = [
-            self._text[end:start] for (_, end), (start, _) in zip(bounds, bounds[1:], strict=False)
-        ]
+        gaps = [self._text[end:start] for (_, end), (start, _) in pairwise(bounds)]
         line = "\n" + " " * column
         starts_line = not self._text[bounds[0][0] - column : bounds[0][0]].strip()
         usual = (f",{line}" if starts_line else ", ") if span.is_flow else line

@@ -85,6 +85,11 @@ def differences(old: Json, new: Json, path: KeyPath = ()) -> Iterator[tuple[KeyP
         yield path, old, new
 
 
+def step_of(path: KeyPath) -> str | None:
+    """The innermost step that the path leads into."""
+    return next((str(path[n - 1]) for n in range(len(path), 0, -1) if is_step(path[:n])), None)
+
+
 def is_step(path: KeyPath) -> bool:
     return bool(path) and len(path) % 2 == 0 and set(path[::2]) == {"steps"}
 
@@ -132,9 +137,9 @@ def _insert(parent: Json, edit: Edit, content: Json) -> None:
         raise ValueError
     keys = list(parent)
     keys.insert(0 if edit.position is None else keys.index(edit.position) + 1, key)
-    if is_step(edit.target) and edit.position is not None:
-        if _redirect(parent, str(edit.position), [str(key)], cases=False):
-            content.setdefault("after", [edit.position])
+    follows_a_step = is_step(edit.target) and edit.position is not None
+    if follows_a_step and _redirect(parent, str(edit.position), [str(key)], cases=False):
+        content.setdefault("after", [edit.position])
     parent[key] = content
     _reorder(parent, keys)
 

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from mendflow.model.base import Json
+from mendflow.model.expressions import ExpressionError, compile_expression
 from mendflow.model.patch import PatchError, differences
 from mendflow.model.problems import errors_among
 from mendflow.model.repair import Ground
@@ -49,7 +50,7 @@ class Assessor:
             after = candidate.patch.apply(before)
         except PatchError as error:
             return Rejection("structure", str(error))
-        if errors := errors_among(problems_of(after)):
+        if not _keeps_the_structure(candidate) and (errors := errors_among(problems_of(after))):
             return Rejection("structure", f"{errors[0].place}: {errors[0].message}")
         if why := forbidden(before, after, self.models):
             return Rejection("guard", why)
@@ -66,6 +67,20 @@ class Assessor:
         if self.enabled and self.judge and candidate.from_model and not rejection:
             rejection = await self.judge(draft, candidate, after)
         return rejection or draft.version.changed(after, candidate.rerun)
+
+
+def _keeps_the_structure(candidate: Candidate) -> bool:
+    """Whether it can be run unchecked, which saves most of the time. A winner is checked later."""
+    try:
+        return candidate.code is not None or (
+            bool(candidate.sources)
+            and all(
+                set(compile_expression(source).references) == set(site.expression.references)
+                for site, source in candidate.sources.items()
+            )
+        )
+    except ExpressionError:
+        return False
 
 
 def _changes(before: Workflow, after: Workflow) -> list[tuple[tuple[Json, ...], Json, Json]]:

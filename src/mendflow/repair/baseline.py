@@ -33,6 +33,7 @@ async def first_outcomes(
             log = [admitted.model_copy(update={"task": case.task}), *case.logs[-1][1:]]
             recorded = Outcome(case.task, log, past)
             if recorded.failure and _tells_more(recorded, outcome):
+                recorded.is_reproducible = recorded.symptom == outcome.symptom
                 outcome = recorded
         outcomes[number] = outcome
         await asyncio.sleep(0)

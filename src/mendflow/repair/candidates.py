@@ -1,6 +1,6 @@
 """A patch that a generator proposes, with how much it asks us to believe."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mendflow.model.diagnosis import STRATEGIES, Cause, Strategy
@@ -9,6 +9,7 @@ from mendflow.repair.sites import Site
 
 # Two patches whose costs are closer than this fit equally.
 MARGIN = 0.3
+_GUESSES_WAIT = 0.9
 
 
 @dataclass(eq=False)
@@ -36,6 +37,8 @@ class Candidate:
     """If it only rewrites expressions: those, so that they can be screened where they stand."""
     code: str | None = None
     """If it only rewrites its step's code: that."""
+    neighbours: Sequence[list[Edit]] = ()
+    """The same with a bound nearby. If the cases allow those too, they do not fix the bound."""
     workflow: str = ""
     from_model: bool = False
 
@@ -44,10 +47,19 @@ class Candidate:
         return Patch(edits=self.edits, summary=self.summary)
 
     @property
+    def is_guess(self) -> bool:
+        return bool(self.needs) and not self.plausible
+
+    @property
+    def turn(self) -> float:
+        """What follows from the failure is tried before the guesses of the same cost."""
+        return self.cost + _GUESSES_WAIT * (self.needs > 0.5)
+
+    @property
     def strategy(self) -> Strategy:
         return STRATEGIES.get(self.cause, "edit_code")
 
 
 def needs_for(cost: float) -> float:
     """There are more patches at each higher cost, so more of them fit by chance."""
-    return max(0.9, 2 * (cost - 1))
+    return max(0.9, 2.5 * (cost - 0.8))

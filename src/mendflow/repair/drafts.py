@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mendflow.model.patch import Patch
+from mendflow.model.problems import errors_among
+from mendflow.model.validation import problems_of
 from mendflow.repair.candidates import Candidate
 from mendflow.repair.lab import Version
 from mendflow.repair.outcomes import Outcome, Past
@@ -52,6 +54,10 @@ class Draft:
     def patch(self) -> Patch:
         edits = [edit for one in self.candidates for edit in one.edits]
         return Patch(edits=edits, summary="; ".join(one.summary for one in self.candidates))
+
+    @cached_property
+    def is_valid(self) -> bool:
+        return not any(errors_among(problems_of(one)) for one in self.version.workflows.values())
 
     @cached_property
     def passing(self) -> frozenset[int]:

@@ -5,23 +5,26 @@ right one of two answers. Few match an amount to the cent.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from pydantic_core import to_json
 
 from mendflow.model.base import Json
 from mendflow.model.expressions import ExpressionError, compile_expression
+from mendflow.model.patch import step_of
 from mendflow.model.values import same_json
 from mendflow.repair.drafts import Draft
 from mendflow.repair.lab import Lab
 from mendflow.repair.outcomes import Outcome
 from mendflow.repair.rounds import rounds_of, value_of
+from mendflow.repair.scene import Scene, steps_read_by
 from mendflow.repair.syntax import leaves
 
 _EQUALITY_BITS = 1.5
 # A bound is met by all sorts of wrong values, however many cases meet it.
 _MOST_BITS_FROM_BOUNDS = 0.6
-_BITS_PER_KEPT_CASE, _MOST_BITS_FROM_KEPT_CASES = 0.2, 1.5
+_BITS_PER_KEPT_CASE, _MOST_BITS_FROM_KEPT_CASES = 0.2, 1.2
 
 
 def is_credible(draft: Draft) -> bool:
@@ -32,12 +35,22 @@ def is_credible(draft: Draft) -> bool:
 
 async def support_for(draft: Draft, lab: Lab) -> float:
     by_inputs: dict[bytes, float] = {}
-    bounds = 0.0
+    bounds, reached = 0.0, _outputs_reached(draft)
     for case in draft.fixed:
         before, after = draft.root.outcomes[case], draft.outcomes[case]
+        stopped_at = after.executions.get((before.failure and before.failure.step) or "")
+        if (
+            stopped_at
+            and stopped_at.status == "held"
+            and before.executions[stopped_at.path].attempts
+        ):
+            # Any other arguments would get the call past its recorded refusal.
+            continue
         if after.undecided:
             after = await lab.preview(draft.version, after.task, draft.past(case), _echoes(after))
-        bits = sum(_bits(after.expected[name]) for name in after.matched - before.matched)
+        # One case's outputs mostly follow from one another, so only the most telling counts.
+        news = (after.matched - before.matched) & reached
+        bits = max((_bits(after.expected[name]) for name in news), default=0)
         if check := _mended_check(draft, before, after):
             is_equality = any(isinstance(node, ast.Eq) for node in ast.walk(check))
             bits += _EQUALITY_BITS * is_equality
@@ -48,10 +61,25 @@ async def support_for(draft: Draft, lab: Lab) -> float:
     return support + kept if support else 0
 
 
+def _outputs_reached(draft: Draft) -> set[str]:
+    """An output that does not depend on the patch says nothing about it, however right it is."""
+    workflow = draft.version.main
+    targets = [edit.target for edit in draft.patch.edits]
+    if draft.candidates[0].workflow != workflow.name:
+        return set(workflow.outputs)
+    scene = Scene(workflow, [], frozenset(), frozenset(), None)
+    patched = {step_of(target) for target in targets}
+    return {str(target[1]) for target in targets if target[0] == "outputs"} | {
+        str(site.path[1])
+        for site in scene.sites
+        if site.path[0] == "outputs" and not patched.isdisjoint(scene.upstream(steps_read_by(site)))
+    }
+
+
 def _bits(expected: Json) -> float:
     if expected is None or expected in (0, 1, "", [], {}):
         return 1
-    if isinstance(expected, str) and expected.isidentifier():
+    if isinstance(expected, str) and re.fullmatch(r"[^\W\d][\w-]*", expected):
         return 1.5
     return 2.5 if isinstance(expected, int) and abs(expected) < 10 else 4
 

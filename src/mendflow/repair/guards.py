@@ -7,6 +7,7 @@ from mendflow.model.base import Json
 from mendflow.model.graph import edges_of
 from mendflow.model.identity import step_id
 from mendflow.model.patch import differences
+from mendflow.model.problems import KeyPath
 from mendflow.model.steps import AgentStep, CallStep, ChatStep, HttpStep, Step, ToolStep
 from mendflow.model.workflow import Workflow, walk
 from mendflow.repair.drafts import Draft
@@ -37,10 +38,11 @@ def _breaches(before: Workflow, after: Workflow, models: set[str]) -> Iterator[s
         if old.get(name) != new.get(name):
             for breach in _step_breaches(old.get(name), new.get(name), origins, models):
                 yield f"it {breach}, in the step {name}"
-    if "secrets" in after.model_dump_json() + before.model_dump_json():
-        if _secret_uses(before) != _secret_uses(after):
-            yield "it changes where a secret goes"
-    if any("${{" in origin for origin in origins) and _moves_a_computed_host(before, after):
+    changes = list(differences(before.as_written(), after.as_written()))
+    if "secrets" in repr(changes) and _secret_uses(before) != _secret_uses(after):
+        yield "it changes where a secret goes"
+    is_computed = any("steps" in one or "item" in one or "state" in one for one in origins)
+    if is_computed and _moves_a_computed_host(after, [path for path, _, _ in changes]):
         yield "it changes a value from which a URL's host is made"
 
 
@@ -69,10 +71,8 @@ def _step_breaches(
     if _routing(old) != _routing(new):
         yield "changes where a model's requests go"
     is_other_call = any(map(changed, ("kind", "use", "method", "url")))
-    if (
-        old
-        and _strictness(new) < _strictness(old)
-        or (new.effect and _may_act(new) and is_other_call)
+    if (old and _strictness(new) < _strictness(old)) or (
+        new.effect and _may_act(new) and is_other_call
     ):
         yield "lowers an effect class"
 
@@ -112,8 +112,8 @@ def _secret_uses(workflow: Workflow) -> set[tuple[Json, ...]]:
     }
 
 
-def _moves_a_computed_host(before: Workflow, after: Workflow) -> bool:
-    sites, steps = list(sites_of(after)), dict(walk(after.steps))
+def _moves_a_computed_host(after: Workflow, changed: list[KeyPath]) -> bool:
+    sites = list(sites_of(after))
     pending = [
         site
         for site in sites
@@ -124,9 +124,8 @@ def _moves_a_computed_host(before: Workflow, after: Workflow) -> bool:
     while pending:
         for source in set(_sources(pending.pop())) - sources:
             sources.add(source)
-            pending += [site for site in sites if _feeds(site.path, source, steps)]
-    changes = differences(before.as_written(), after.as_written())
-    return any(_feeds(path, source, steps) for path, _, _ in changes for source in sources)
+            pending += [site for site in sites if _feeds(site.path, source)]
+    return any(_feeds(path, source) for path in changed for source in sources)
 
 
 def _sources(site: Site) -> Iterator[tuple[str, Json]]:
@@ -139,7 +138,7 @@ def _sources(site: Site) -> Iterator[tuple[str, Json]]:
             yield from ((holder, keys[0]) for holder in site.owner.holders)
 
 
-def _feeds(path: tuple[Json, ...], source: tuple[str, Json], steps: dict[str, Step]) -> bool:
+def _feeds(path: tuple[Json, ...], source: tuple[str, Json]) -> bool:
     step, key = source
     while path[:1] == ("steps",) and len(path) > 1:
         name, path = path[1], path[2:]
@@ -175,7 +174,8 @@ def reasons_for_a_person(draft: Draft) -> list[str]:
         if old is None or new is None:
             reasons.append(f"it {'removes' if old else 'adds'} the effect {step}")
         elif _route(step, before) != _route(step, after) or any(
-            gate in rerouted and after[gate].kind == "switch" for gate in _gates(step, after)
+            gate in rerouted and after[gate].kind in ("switch", "map", "loop")
+            for gate in _gates(step, after)
         ):
             reasons.append(f"it changes when or where the effect {step} is made")
     return list(dict.fromkeys([*reasons, *_effects_that_moved(draft)]))

@@ -6,16 +6,20 @@ nothing. What that leaves open goes to a trial, first without reads and only the
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any, cast
+
+from pydantic_core import to_json
 
 from mendflow.engine.context import UnknownValueError
 from mendflow.engine.ports import Runtime
 from mendflow.engine.recording import Question, Rehearsal, Verdict
 from mendflow.engine.run import admit, run_in_memory
 from mendflow.engine.secrets import MASK, Secrets
+from mendflow.engine.state import Attempt
 from mendflow.engine.trial import Trial, TrialRunner
 from mendflow.model.base import Json
 from mendflow.model.events import Event
@@ -49,10 +53,12 @@ class Version:
         return Version(self.main, {**self.called, workflow.name: workflow}, self.rerun | rerun)
 
     def paths_to_rerun(self, past: Past) -> frozenset[str]:
+        has_failed = bool(self.rerun) and past.has_failed
         return frozenset(
             path
-            for path, call in (past.recording.calls.items() if self.rerun else ())
-            if call.attempt.failure and not self.rerun.isdisjoint(without_indexes(path).split("."))
+            for path, call in (past.recording.calls.items() if has_failed else ())
+            if call.attempt.failure or not _has_failures(past)
+            if not self.rerun.isdisjoint(without_indexes(path).split("."))
         )
 
     async def find(self, name: str, version: int | None) -> tuple[Workflow, None]:
@@ -67,8 +73,12 @@ class Lab:
         self.screened = 0
         self._run_trial = run_trial
         self._started = time.monotonic()
+        self._deadline = self._started + budget.seconds
         self._counts: Counter[str] = Counter()
-        self._usage = Usage()
+        self._before: Counter[str] = Counter()
+        self._usage = self._usage_before = Usage()
+        # By task: what trials were answered, so that the next candidate need not ask again.
+        self._answers: dict[str, dict[bytes, Attempt]] = defaultdict(dict)
 
     @property
     def trials(self) -> Trials:
@@ -80,16 +90,22 @@ class Lab:
 
     @property
     def seconds_left(self) -> float:
-        return self.budget.seconds - self._elapsed
+        return self._deadline - time.monotonic()
 
     @property
     def may_spend(self) -> bool:
-        spent, budget = self._usage, self.budget
-        return spent.tokens < budget.tokens and (spent.usd or 0) <= budget.usd
+        tokens = self._usage.tokens - self._usage_before.tokens
+        usd = (self._usage.usd or 0) - (self._usage_before.usd or 0)
+        return tokens < self.budget.tokens and usd <= self.budget.usd
 
     @property
     def _elapsed(self) -> float:
         return time.monotonic() - self._started
+
+    def start_the_search(self) -> None:
+        """Running the cases once takes what it takes; the budget is for what follows."""
+        self._deadline = time.monotonic() + self.budget.seconds
+        self._before, self._usage_before = Counter(self._counts), self._usage
 
     def charge(self, usage: Usage) -> None:
         self._usage += usage
@@ -99,7 +115,8 @@ class Lab:
     ) -> Outcome:
         await asyncio.sleep(0)
         rerun = version.paths_to_rerun(past)
-        rehearsal = _RecordOnly(past.recording, rerun=rerun, answers=answers or {})
+        known = {} if rerun else self._answers[task.id]
+        rehearsal = _RecordOnly(past.recording, rerun=rerun, answers=answers or {}, known=known)
         nothing = cast(Any, None)
         runtime = Runtime(nothing, nothing, nothing, nothing, nothing, version, {}, _Masked())
         log = await run_in_memory(version.main, admit(task), runtime, past=rehearsal)
@@ -126,8 +143,9 @@ class Lab:
         answers: Mapping[str, Json] | None = None,
     ) -> Outcome:
         """A trial within the budget."""
-        may_read = self._counts["live_calls"] < self.budget.live_calls and self.may_spend
-        if self.trials.total >= self.budget.trials or not (offline or may_read):
+        spent = self._counts - self._before
+        may_read = spent["live_calls"] < self.budget.live_calls and self.may_spend
+        if spent["live"] + spent["replayed"] >= self.budget.trials or not (offline or may_read):
             raise BudgetSpentError
         try:
             async with asyncio.timeout(self.seconds_left):
@@ -165,7 +183,15 @@ class Lab:
         self._counts["live" if outcome.live else "replayed"] += 1
         self._counts["live_calls"] += sum(len(one.attempts) for one in outcome.live)
         self.charge(outcome.state.usage)
+        for one in outcome.executions.values():
+            is_answered = one.kind in OUTSIDE | SANDBOXED and one.status == "succeeded"
+            if is_answered and not one.attempts[-1].reused:
+                self._answers[trial.task.id][_key(one.path, one.request)] = one.attempts[-1]
         return outcome
+
+
+def _has_failures(past: Past) -> bool:
+    return any(call.attempt.failure for call in past.recording.calls.values())
 
 
 def is_open(previewed: Outcome) -> bool:
@@ -179,10 +205,19 @@ def is_open(previewed: Outcome) -> bool:
     )
 
 
+@dataclass(frozen=True)
 class _RecordOnly(Rehearsal):
+    known: Mapping[bytes, Attempt] = field(default_factory=dict)
+
     def decide(self, question: Question) -> Verdict:
         verdict = super().decide(question)
-        return "hold" if verdict == "perform" else verdict
+        if verdict != "perform":
+            return verdict
+        return self.known.get(_key(question.path, question.request), "hold")
+
+
+def _key(path: str, request: Json) -> bytes:
+    return blake2b(to_json([path, request]), digest_size=16).digest()
 
 
 class _Masked(Secrets):

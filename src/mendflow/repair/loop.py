@@ -16,6 +16,7 @@ from mendflow.repair.adviser import Adviser
 from mendflow.repair.assessment import Assessor
 from mendflow.repair.baseline import first_outcomes, working_set
 from mendflow.repair.candidates import MARGIN, Candidate
+from mendflow.repair.controls import is_outage_over, is_recent, passes_unpatched
 from mendflow.repair.drafts import Draft
 from mendflow.repair.evidence import is_credible
 from mendflow.repair.experience import futile_tactics, lessons_from, symptom_of
@@ -23,6 +24,7 @@ from mendflow.repair.generators import candidates_for
 from mendflow.repair.guards import reasons_for_a_person
 from mendflow.repair.lab import Lab, Version
 from mendflow.repair.outcomes import Outcome, RecordedCase
+from mendflow.repair.refusals import refusal
 from mendflow.repair.rivals import rivals_of
 from mendflow.repair.rounds import rounds_of
 from mendflow.repair.scene import Scene
@@ -84,6 +86,7 @@ class _Repair:
     progress: Callable[[str], None]
     use_diagnosis: bool
     diagnosis: Diagnosis | None
+    is_outage_over: bool = False
 
     async def run(self) -> RepairReport:
         root = self.root
@@ -97,10 +100,20 @@ class _Repair:
         is_bad_input = self.use_diagnosis and diagnosis.cause == "bad_input"
         if is_bad_input and not any(one.expected for one in failed):
             return self._report("unrepaired", f"the task's input is at fault: {diagnosis.summary}")
+        is_all_alike = all(one.symptom == first.symptom for one in failed)
+        if self.use_diagnosis and diagnosis.cause in ("access_denied", "quota") and is_all_alike:
+            return self._report(
+                "unrepaired", why_unrepaired(first) if refusal(first) else diagnosis.summary
+            )
         if not root.open:
             return self._report("unrepaired", why_unrepaired(first))
 
         symptom = symptom_of(first)
+        self.lab.start_the_search()
+        self.is_outage_over = await is_outage_over(root, self.lab)
+        was_long = diagnosis.cause == "service_unavailable" and not is_recent(first)
+        if self.is_outage_over and was_long and not root.at_fault:
+            return self._report("unrepaired", "the service is answering again; retry the runs")
         searches, proof = await self._find(futile_tactics(self.experience, symptom))
         attempts = [attempt for search in searches for attempt in search.attempts]
         found = await self._conclude(searches[-1], proof) if proof else {}
@@ -159,6 +172,10 @@ class _Repair:
         doubts = [f"another patch fits equally: {one.patch.summary}" for one in rivals]
         if search.untried_cost < draft.cost + MARGIN and draft.needs:
             doubts.append("the budget ended before other patches were ruled out")
+        if not any(one.tactic == "retry" for one in draft.candidates) and await passes_unpatched(
+            draft, self.lab
+        ):
+            doubts.append("the failed cases also pass when they are run again unpatched")
         verdict, reason = verdict_of(draft, doubts)
         return {
             "verdict": verdict,
@@ -178,10 +195,10 @@ class _Repair:
     async def _propose(self, draft: Draft) -> list[tuple[Candidate, Screen]]:
         proposed = []
         for scene in self._scenes(draft):
-            candidates = await candidates_for(scene, draft, self.lab)
+            candidates = await candidates_for(scene)
             screen = Screen(scene, candidates, self.lab)
             proposed += [(candidate, screen) for candidate in candidates]
-        return sorted(proposed, key=lambda pair: pair[0].cost)
+        return sorted(proposed, key=lambda pair: pair[0].turn)
 
     def _scenes(self, draft: Draft) -> list[Scene]:
         """One for each workflow that took part. A patch stays within one of them."""
@@ -201,6 +218,7 @@ class _Repair:
                 diagnosis,
                 self.models,
                 self.previous if name == main else None,
+                self.is_outage_over,
             )
             for name in dict.fromkeys(names)
         ]
@@ -233,7 +251,9 @@ class _Repair:
 
 def _best_first(search: Search) -> list[Draft]:
     drafts = [one for one in search.drafts if is_credible(one) and is_worth_a_part(one)]
-    return sorted(drafts, key=lambda one: (-len(one.fixed), rank(one)))
+    return [
+        one for one in sorted(drafts, key=lambda one: (-len(one.fixed), rank(one))) if one.is_valid
+    ]
 
 
 def _healthy(root: Draft) -> str:

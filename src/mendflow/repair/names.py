@@ -49,13 +49,21 @@ UNITS = {
     ),
     **dict.fromkeys(("ms", "milli", "millisecond", "g", "gram", "mm"), 0.001),
     **dict.fromkeys(("dollar", "usd", "eur", "s", "sec", "second", "kg", "m", "meter", "metre"), 1),
-    **{"bp": 0.0001, "micro": 1e-6, "km": 1000, "minute": 60, "min": 60, "hour": 3600},
+    "bp": 0.0001,
+    "micro": 1e-6,
+    "km": 1000,
+    "minute": 60,
+    "min": 60,
+    "hour": 3600,
 }
-_FILLERS = frozenset({"is", "has", "the", "of", "in", "new", "v", "2"})
+_FILLERS = frozenset({"is", "has", "the", "of", "in", "new", "v", "2", "value", "data", "info"})
 # These turn a thing into another thing.
 _QUALIFIERS = frozenset(
-    "sub old previous prev last original net before excl max min avg average legacy deprecated".split()
-)
+    [
+        "sub", "old", "previous", "prev", "last", "original", "net", "before", "excl", "max",
+        "min", "avg", "average", "legacy", "deprecated",
+    ]
+)  # fmt: skip
 
 
 @lru_cache(maxsize=4096)
@@ -102,7 +110,7 @@ def means_something_else(old: str, new: str) -> bool:
 
 
 def _meaning(name: str) -> list[str]:
-    words = [word for word in words_of(name) if word not in _FILLERS]
+    words = [word for word in words_of(name) if word not in _FILLERS] or [*words_of(name)]
     return words[:-1] if len(words) > 1 and words[-1] in UNITS else words
 
 

@@ -7,11 +7,12 @@ from functools import cached_property
 from mendflow.engine.recording import Recording
 from mendflow.engine.state import Execution, RunState
 from mendflow.model.base import Json
-from mendflow.model.events import Event
+from mendflow.model.events import Event, RunFinished
 from mendflow.model.failures import Failure
 from mendflow.model.identity import without_indexes
 from mendflow.model.messages import Task
-from mendflow.model.values import same_json
+from mendflow.model.values import is_number, same_json
+from mendflow.repair.syntax import leaves
 
 SANDBOXED = frozenset({"python", "javascript", "template"})
 OUTSIDE = frozenset({"http", "tool", "llm", "retrieve"})
@@ -35,6 +36,11 @@ class Past:
     def __init__(self, logs: Sequence[list[Event]]) -> None:
         self.logs = list(logs)
 
+    @property
+    def has_failed(self) -> bool:
+        last = self.logs[-1][-1] if self.logs else None
+        return isinstance(last, RunFinished) and last.failure is not None
+
     @cached_property
     def recording(self) -> Recording:
         return Recording(map(RunState.of, self.logs))
@@ -49,6 +55,7 @@ class Outcome:
         self.outputs = finished.result.outputs if finished else None
         self.undecided = finished.undecided if finished else []
         self.expected = task.expected or {}
+        self.is_reproducible = True
 
     @property
     def executions(self) -> dict[str, Execution]:
@@ -58,6 +65,22 @@ class Outcome:
     def matched(self) -> set[str]:
         outputs = self.outputs or {}
         return {k for k, v in self.expected.items() if k in outputs and same_json(outputs[k], v)}
+
+    @cached_property
+    def hits(self) -> set[tuple[Json, ...]]:
+        """The parts of the expectation that are met, and those that would be if rounded."""
+        got, hits = dict(leaves(self.outputs or {})), set()
+        for path, wanted in leaves(self.expected):
+            value = got.get(path, ...)
+            if is_number(value) and is_number(wanted):
+                hits |= (
+                    {(*path, "~")}
+                    if any(round(value, n) == wanted for n in (1, 2)) or value == wanted
+                    else set()
+                )
+            if same_json(value, wanted):
+                hits.add(path)
+        return hits | {(name,) for name in self.matched}
 
     @property
     def mismatched(self) -> list[str]:
@@ -97,7 +120,17 @@ class Outcome:
 
     @property
     def asked_a_model(self) -> bool:
-        return any(one.kind == "llm" for one in self.live)
+        calls = self.past.recording.calls
+        return any(
+            one.kind == "llm"
+            and one.status == "succeeded"
+            and (
+                one in self.live
+                or one.path not in calls
+                or not same_json(calls[one.path].request, one.request)
+            )
+            for one in self.executions.values()
+        )
 
     @cached_property
     def effects(self) -> dict[str, Json]:
@@ -124,13 +157,16 @@ def progress(before: Outcome, after: Outcome) -> float:
     """1 if a failing case now passes, less if it got further, and below 0 if it got worse."""
     if after.failure is None:
         return 1
-    if before.matched != after.matched:
-        return 0.6 if before.matched < after.matched else -0.5
+    if before.hits != after.hits:
+        return 0.6 if before.hits < after.hits else -0.5
     if before.failure is None or before.symptom == after.symptom:
         return 0
     if before.outputs is not None:
         return -0.5 if after.outputs is None else 0.3 * _checks_passed(before, after)
-    return 0.3 if _succeeded(after) >= _succeeded(before) else 0
+    at = after.executions.get(after.failure.step or "")
+    was = before.executions.get(at.path) if at else None
+    is_new_harm = was is not None and was.status == "succeeded"
+    return 0.3 if not is_new_harm and _succeeded(after) >= _succeeded(before) else 0
 
 
 def _checks_passed(before: Outcome, after: Outcome) -> bool:

@@ -7,6 +7,7 @@ from mendflow.repair.outcomes import Outcome
 
 _KEY = "a key or a permission was refused; renew it, then retry the runs"
 _QUOTA = "an allowance is used up; raise it, then retry the runs"
+_LIMIT = "a budget or a time limit ended the run, and only a person may raise that"
 _BY_TYPE = {
     "access_denied": _KEY,
     "quota": _QUOTA,
@@ -25,6 +26,7 @@ _TRANSIENT = frozenset({"timeout", "connection", "rate_limit", "model_unavailabl
 _SAYS_QUOTA = re.compile(r"quota|credit balance|billing|out of credit", re.IGNORECASE)
 _SAYS_DENIED = re.compile(
     r"\b40[13]\b|unauthori[sz]ed|forbidden|PermissionError|(access|permission) denied"
+    r"|(key|token) is not (allowed|permitted|valid)"
     r"|(invalid|expired|revoked) (api[ _])?(key|token)|(key|token) (has |is )?(expired|revoked)",
     re.IGNORECASE,
 )
@@ -36,12 +38,13 @@ _SAYS_TRANSIENT = re.compile(
 
 def refusal(outcome: Outcome) -> str | None:
     """What a person must do about this failure, if no patch should."""
-    return next(filter(None, map(_refusal, _causes(outcome))), None)
+    otherwise = None if outcome.is_reproducible else _LIMIT
+    return next(filter(None, map(_refusal, _causes(outcome))), otherwise)
 
 
 def outage(outcome: Outcome) -> Failure | None:
     """The fault of a network or a service behind this failure. Only settings may answer it."""
-    return next(filter(_is_transient, _causes(outcome)), None)
+    return next(filter(is_transient, _causes(outcome)), None)
 
 
 def _causes(outcome: Outcome) -> list[Failure]:
@@ -66,7 +69,7 @@ def _refusal(failure: Failure) -> str | None:
     return _BY_TYPE.get(failure.type)
 
 
-def _is_transient(failure: Failure) -> bool:
+def is_transient(failure: Failure) -> bool:
     if failure.type == "tool":
         return bool(_SAYS_TRANSIENT.search(failure.message))
     return failure.type in _TRANSIENT or (failure.type == "http" and failure.retryable)

@@ -4,16 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from random import Random
 
 from mendflow.model.base import Json
 from mendflow.model.identity import without_indexes
 from mendflow.model.messages import Task
 from mendflow.model.patch import PatchError
-from mendflow.model.problems import errors_among
-from mendflow.model.validation import problems_of
 from mendflow.model.values import is_number, same_json
-from mendflow.repair.candidates import MARGIN
+from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import Draft
 from mendflow.repair.evidence import is_credible
 from mendflow.repair.lab import BudgetSpentError, Lab, Version
@@ -42,6 +41,10 @@ async def rivals_of(best: Draft, drafts: Sequence[Draft], lab: Lab) -> list[Draf
                 equals.append(other)
     probes = _Probes(best, equals, lab)
     rivals: list[Draft] = []
+    for other in _with_a_neighbour(best):
+        with suppress(BudgetSpentError):
+            if not rivals and await _fits(other, best, lab):
+                rivals.append(other)
     for other in sorted(equals, key=rank)[:_MOST_COMPARED]:
         if len(rivals) < _MOST_RIVALS and await probes.tell_apart(other):
             rivals.append(other)
@@ -54,16 +57,31 @@ def _with_a_twin(best: Draft) -> Iterator[Draft]:
         for twin in link.parent.children if link.parent else ():
             if twin is link or twin.cost >= link.cost + MARGIN or twin.passing != link.passing:
                 continue
-            with suppress(PatchError):
-                draft = twin
-                for later in best.candidates[position + 1 :]:
-                    workflow = later.patch.apply(draft.version.workflows[later.workflow])
-                    draft = Draft(draft.version.changed(workflow, later.rerun), {}, draft, later)
-                if not errors_among(problems_of(workflow)):
-                    yield draft
+            yield from _continued(twin, best.candidates[position + 1 :])
+
+
+def _with_a_neighbour(best: Draft) -> Iterator[Draft]:
+    for position, link in enumerate(best.lineage):
+        candidate = best.candidates[position]
+        for edits in candidate.neighbours:
+            summary = f"{candidate.summary}, but with another bound nearby"
+            other = replace(candidate, edits=edits, summary=summary)
+            yield from _continued(link.parent or link, [other, *best.candidates[position + 1 :]])
+
+
+def _continued(draft: Draft, candidates: Sequence[Candidate]) -> Iterator[Draft]:
+    """The draft with these applied too, if they still fit it."""
+    with suppress(PatchError):
+        for candidate in candidates:
+            workflow = candidate.patch.apply(draft.version.workflows[candidate.workflow])
+            draft = Draft(draft.version.changed(workflow, candidate.rerun), {}, draft, candidate)
+        if draft.is_valid:
+            yield draft
 
 
 async def _fits(other: Draft, best: Draft, lab: Lab) -> bool:
+    if other.version.workflows == best.version.workflows:
+        return False
     for case in best.passing:
         previewed = await lab.preview(other.version, best.outcomes[case].task, best.past(case))
         if (await lab.settle(other.version, previewed)).failure:
@@ -94,7 +112,10 @@ class _Probes:
         if other.version.workflows == self._best.version.workflows:
             return False
         pairs = zip(self._best.candidates, other.candidates, strict=False)
-        if any(a.tactic == b.tactic == "move a threshold" and a.edits != b.edits for a, b in pairs):
+        if any(
+            a.tactic == b.tactic and "threshold" in a.tactic and a.edits != b.edits
+            for a, b in pairs
+        ):
             return True
         for number in range(_PROBES):
             if number not in self._expected:
@@ -150,7 +171,9 @@ class _Probes:
         if not is_number(value) or random.random() < 0.4:
             return random.choice(column)
         low, high = min(numbers), max(numbers)
-        near = [constant for constant in self._constants if low <= constant <= high]
+        # Only whole numbers often fall right on a bound.
+        is_whole = all(float(one).is_integer() for one in numbers)
+        near = [one for one in self._constants if is_whole and low <= one <= high]
         between = random.uniform(low, high) if high > low or value == 200 else value * 1.5
         new = (
             random.choice(near) + random.choice((-1, 0, 0, 1))

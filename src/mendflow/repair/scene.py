@@ -40,6 +40,8 @@ class Scene:
     """None to search without one: then every step is suspected alike."""
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
     previous: Workflow | None = None
+    is_outage_over: bool = False
+    """If so, any setting would pass its trial, and only a retry would have helped."""
     _sightings: dict[Site, list[Sighting]] = field(default_factory=dict)
 
     @cached_property

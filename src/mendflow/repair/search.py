@@ -18,6 +18,7 @@ from mendflow.repair.drafts import ANOTHER_FAULT, Draft
 from mendflow.repair.evidence import is_credible, support_for
 from mendflow.repair.lab import BudgetSpentError, Lab, Version, is_open
 from mendflow.repair.outcomes import Outcome, drifted, progress
+from mendflow.repair.refusals import outage, refusal
 from mendflow.repair.screening import Screen, Screened
 
 _MOST_DRAFTS = 12
@@ -25,7 +26,8 @@ _MOST_COST = 10.0
 # A draft that fixed little is followed only by simple patches.
 _MOST_COST_AFTER_A_GUESS = 2.3
 # How many failing cases a candidate may leave as they were before it is given up.
-_PATIENCE, _PATIENCE_WITH_A_MODEL = 5, 2
+_PATIENCE, _PATIENCE_IF_COSTLY = 4, 2
+_LONG_RUN = 25
 # A patch that the trials can decide is preferred to one that would take a new effect to tell.
 _UNDECIDED = 1.5
 
@@ -65,7 +67,8 @@ class Search:
         self._order = count()
         self._bound = _MOST_COST
         self._put_off: list[tuple[_Queue, Candidate, Screen]] = []
-        self._tried_afresh: set[str] = set()
+        # Once a patch that follows from the failure mends it, no guess is its equal.
+        self._is_explained = False
 
     async def run(self, root: Draft) -> None:
         self._push(_Queue(root, 0, _MOST_COST))
@@ -81,33 +84,39 @@ class Search:
         await self._consider(_Queue(draft, 0, 0), candidate, screen)
 
     def _push(self, queue: _Queue) -> None:
-        cost = queue.waiting[0][0].cost if queue.waiting else 1
-        heapq.heappush(self._heap, (queue.offset + cost, next(self._order), queue))
+        turn = queue.waiting[0][0].turn if queue.waiting else 1
+        heapq.heappush(self._heap, (queue.offset + turn, next(self._order), queue))
 
     async def _drain(self) -> None:
         opened = 0
         while self._heap:
             *_, queue = heapq.heappop(self._heap)
-            cost = queue.waiting[0][0].cost if queue.waiting else 1
-            total = queue.draft.cost + ANOTHER_FAULT + cost
-            if total > self._bound or cost > queue.most_cost:
-                continue
-            if self._lab.seconds_left <= 0:
-                self.untried_cost = min(self.untried_cost, total)
-                continue
-            if queue.waiting:
-                await self._consider(queue, *queue.waiting.popleft())
-            elif (opened := opened + 1) <= _MOST_DRAFTS:
-                queue.waiting = deque(await self._propose(queue.draft))
+            if queue.waiting is None:
+                opened += 1
+                if opened <= _MOST_DRAFTS and self._is_due(queue, 1, is_guess=False):
+                    queue.waiting = deque(await self._propose(queue.draft))
+            else:
+                candidate, screen = queue.waiting.popleft()
+                if self._is_due(queue, candidate.cost, is_guess=candidate.is_guess):
+                    await self._consider(queue, candidate, screen)
             if queue.waiting:
                 self._push(queue)
+
+    def _is_due(self, queue: _Queue, cost: float, *, is_guess: bool) -> bool:
+        total = queue.draft.cost + ANOTHER_FAULT + cost
+        is_guess |= any(one.is_guess for one in queue.draft.candidates)
+        if total > self._bound or cost > queue.most_cost or (is_guess and self._is_explained):
+            return False
+        if self._lab.seconds_left <= 0:
+            self.untried_cost = min(self.untried_cost, total)
+        return self._lab.seconds_left > 0
 
     async def _consider(self, queue: _Queue, candidate: Candidate, screen: Screen) -> None:
         trials, screened = self._lab.trials.total, None
         try:
             screened = await screen(candidate)
             if screened is None or screened.behaviour in queue.hopeless or self._repeats(candidate):
-                return
+                return None
             assessed = await self._assessor.assess(queue.draft, candidate)
             if isinstance(assessed, Rejection):
                 return self._note(candidate, "rejected", assessed.why, ground=assessed.ground)
@@ -159,13 +168,16 @@ class Search:
 
         for case in passing[:2]:
             _require_unbroken(await preview(case))
-        gains = []
+        gains, trials = [], self._lab.trials.total
         for case in _varied(
             parent, (parent.open if candidate.rerun else parent.at_fault) & affected
         ):
             outcomes[case] = after = await settle(case)
-            gains.append(progress(parent.outcomes[case], after))
-            patience = _PATIENCE_WITH_A_MODEL if after.live else _PATIENCE
+            # An outage that a guess runs into may be the guess's own doing.
+            is_stopped = candidate.needs and (outage(after) or refusal(after))
+            gains.append(0 if is_stopped else progress(parent.outcomes[case], after))
+            is_costly = self._lab.trials.total > trials or len(after.executions) > _LONG_RUN
+            patience = _PATIENCE_IF_COSTLY if is_costly else _PATIENCE
             if len(gains) >= patience and max(gains) <= 0:
                 break
         if sum(gains) <= 0:
@@ -191,7 +203,11 @@ class Search:
             and not draft.open & draft.root.at_fault
         ):
             extra = 3.0 if draft.open else 0
-            self._bound = min(self._bound, rank(draft) + MARGIN + extra)
+            extra += _UNDECIDED / 3 * (rank(draft) > draft.cost) + 0.8 * (
+                draft.support < draft.needs
+            )
+            self._bound = min(self._bound, draft.cost + MARGIN + extra)
+            self._is_explained |= not draft.needs
         is_new = behaviour is None or behaviour not in queue.followed
         if (
             draft.open

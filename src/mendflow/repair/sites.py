@@ -69,7 +69,7 @@ class Site:
 
     @cached_property
     def source(self) -> str:
-        return self.written[slice(*self.span)] if self.span else repr(self.written)
+        return str(self.written)[slice(*self.span)] if self.span else repr(self.written)
 
     @cached_property
     def expression(self) -> Expression:

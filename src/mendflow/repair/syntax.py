@@ -3,7 +3,7 @@
 import ast
 import keyword
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from mendflow.model.base import Json
@@ -14,6 +14,15 @@ EACH = ...
 Path = tuple[Json, ...]
 
 _ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict)
+_NEVER_BIND = (ast.stmt, ast.Call, ast.keyword, ast.List, type(None))
+
+
+@lru_cache(maxsize=4096)
+def _is_atom(text: str) -> bool:
+    try:
+        return isinstance(ast.parse(text, mode="eval").body, _ATOMS) and not text[0].isdigit()
+    except SyntaxError:
+        return False
 
 
 class Source:
@@ -47,6 +56,12 @@ class Source:
         text = self.text
         for node in sorted(changes, key=self.span, reverse=True):
             start, end = self.span(node)
+            is_odd = isinstance(node, ast.GeneratorExp) or "\n" in changes[node]
+            if (isinstance(self.parents.get(node), _NEVER_BIND) and not is_odd) or _is_atom(
+                changes[node]
+            ):
+                text = text[:start] + changes[node] + text[end:]
+                continue
             bare, bracketed = (
                 text[:start] + new + text[end:] for new in (changes[node], f"({changes[node]})")
             )

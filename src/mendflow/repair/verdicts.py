@@ -16,6 +16,7 @@ _AT_ONCE = 4
 _REPEATS = 1
 # A guess that leaves cases failing must have this much more behind it than one that does not.
 _BITS_FOR_PARTIAL = 3
+_SIMPLE = 2
 
 
 @dataclass
@@ -75,7 +76,8 @@ def is_worth_a_part(draft: Draft) -> bool:
     if not draft.needs or mended_its_own:
         return True
     is_most = len(draft.fixed) >= max(2, len(draft.at_fault))
-    return is_most and draft.support >= draft.needs + _BITS_FOR_PARTIAL
+    is_simple = all(one.needs <= _SIMPLE for one in draft.candidates)
+    return is_most and is_simple and draft.support >= draft.needs + _BITS_FOR_PARTIAL
 
 
 def verdict_of(draft: Draft, doubts: list[str]) -> tuple[Verdict, str]:

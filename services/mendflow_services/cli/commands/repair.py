@@ -61,7 +61,8 @@ def main(args: argparse.Namespace) -> int:
         report = asyncio.run(_repair(args, workflow, tasks, recorded, library))
     diff = None
     if report.patch:
-        path = args.file if report.workflow == workflow.name else library.path_of(report.workflow)
+        callee = library.path_of(report.workflow) if report.workflow != workflow.name else None
+        path = callee or args.file
         before = read_source(path)
         after = patch_text(before, report.patch)
         diff = diff_of(before, after, str(path))

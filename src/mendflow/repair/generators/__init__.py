@@ -4,18 +4,34 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from mendflow.repair.candidates import Candidate
-from mendflow.repair.drafts import Draft
+from mendflow.repair.generators.arguments import argument_candidates
+from mendflow.repair.generators.code import code_candidates
+from mendflow.repair.generators.defaults import default_candidates
+from mendflow.repair.generators.expressions import expression_candidates
 from mendflow.repair.generators.fields import field_candidates
-from mendflow.repair.lab import Lab
+from mendflow.repair.generators.history import history_candidates
+from mendflow.repair.generators.prompts import prompt_candidates
+from mendflow.repair.generators.settings import setting_candidates
+from mendflow.repair.generators.structure import structure_candidates
+from mendflow.repair.generators.texts import text_candidates
 from mendflow.repair.scene import Scene
 
 GENERATORS: list[Callable[[Scene], Iterable[Candidate]]] = [
+    history_candidates,
     field_candidates,
+    argument_candidates,
+    default_candidates,
+    expression_candidates,
+    code_candidates,
+    structure_candidates,
+    text_candidates,
+    prompt_candidates,
+    setting_candidates,
 ]
 _BETWEEN_PAUSES = 100
 
 
-async def candidates_for(scene: Scene, draft: Draft, lab: Lab) -> list[Candidate]:
+async def candidates_for(scene: Scene) -> list[Candidate]:
     """The likeliest first."""
     found: list[Candidate] = []
     for generate in GENERATORS:

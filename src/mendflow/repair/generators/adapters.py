@@ -1,4 +1,4 @@
-"""Writes the edits that make a producer's value fit its readers again, in the old shape and the new.
+"""Writes the edits that make a producer's value fit its readers again, in either shape.
 
 A field with one reader is mended where it is read. Otherwise the producer gets a `reshape`, which
 is one line however many read the field, and the only way if a check does.
@@ -51,7 +51,8 @@ class Fix:
     def in_place(self, text_at: Callable[[int], str]) -> str:
         old = text_at(len(self.path))
         if self.marker:
-            return f"{self.new_value(text_at)} if {self.marker!r} in {text_at(len(self.path) - 1)} else {old}"
+            holder = text_at(len(self.path) - 1)
+            return f"{self.new_value(text_at)} if {self.marker!r} in {holder} else {old}"
         if self.source == self.path:
             return self.conversion.guarded(old)
         holder = "list" if isinstance(self.source[len(self.path)], int) else "dict"

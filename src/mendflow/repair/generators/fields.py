@@ -2,24 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
-from statistics import median
-from typing import NamedTuple
 
 from mendflow.model.base import Json
-from mendflow.model.values import is_number, same_json
+from mendflow.model.values import is_number
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.adapters import Fix, at_producer, at_readers
 from mendflow.repair.generators.conversions import (
     AS_IT_IS,
-    Conversion,
     normal_forms,
     retypings,
     scaled,
 )
-from mendflow.repair.generators.uses import Use, paths_in, produced, uses_in
-from mendflow.repair.names import likeness, means_something_else, unit_of
+from mendflow.repair.generators.matching import FACTORS, Option, Shape, resembles
+from mendflow.repair.generators.uses import paths_in, uses_in
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import edits_for
@@ -28,16 +24,7 @@ from mendflow.repair.syntax import EACH, Path, kind_of, parts, reading, values_a
 _KEY_READ = re.compile(
     r"""\.get\(\s*["'](\w+)["']|\[["'](\w+)["']\]|(?<=[\w\])?])\.([A-Za-z_]\w*)\b(?!\()"""
 )
-_FACTORS = (0.01, 100, 0.001, 1000, 1 / 60, 60, 1 / 3600, 3600)
 _OPTIONS_PER_FIELD = 16
-_ALIKE = 0.5
-
-
-class _Option(NamedTuple):
-    fix: Fix
-    cost: float
-    needs: float
-    plausible: bool = False
 
 
 def field_candidates(scene: Scene) -> Iterator[Candidate]:
@@ -47,17 +34,9 @@ def field_candidates(scene: Scene) -> Iterator[Candidate]:
             yield from _Producer(scene, producer, own).candidates()
 
 
-class _Producer:
-    def __init__(self, scene: Scene, name: str | None, uses: Sequence[Use]) -> None:
-        self._scene, self._name, self._uses = scene, name, uses
-        self._failing = produced(scene, name, scene.failing)
-        self._passing = produced(scene, name, scene.passing)
-        self._read = {use.origin.path: None for use in uses}
-        failures = [r.outcome.failure for r in scene.rounds_in(None) if r.case in scene.failing]
-        self._errors = " ".join(one.message for one in failures if one and one.type != "check")
-
+class _Producer(Shape):
     def candidates(self) -> Iterator[Candidate]:
-        changed: list[list[_Option]] = []
+        changed: list[list[Option]] = []
         for path in {**self._read, **self._read_inside}:
             is_lost = self._is_lost(path)
             found = self._elsewhere(path) if is_lost else self._in_place(path)
@@ -68,17 +47,20 @@ class _Producer:
                 changed.append(options)
         yield from self._together(changed)
 
-    def _together(self, changed: list[list[_Option]]) -> Iterator[Candidate]:
+    def _together(self, changed: list[list[Option]]) -> Iterator[Candidate]:
         """An API seldom changes just one field."""
         lost = [options for options in changed if options[0].fix.is_missing]
-        for group in (lost, changed) if lost != changed else (lost,):
+        holders = dict.fromkeys(options[0].fix.path[:-1] for options in lost)
+        beside = [[one for one in lost if one[0].fix.path[:-1] == holder] for holder in holders]
+        groups = [lost, changed, *beside]
+        for group in (one for n, one in enumerate(groups) if one not in groups[:n]):
             paths = [options[0].fix.path for options in group]
             group = [
                 one
                 for one, p in zip(group, paths, strict=True)
                 if not any(p[: len(q)] == q != p for q in paths)
             ]
-            best: list[_Option] = []
+            best: list[Option] = []
             for options in sorted(group, key=lambda options: options[0].cost):
                 taken = {one.fix.source for one in best}
                 best += [one for one in options if one.fix.source not in taken][:1]
@@ -121,18 +103,11 @@ class _Producer:
                     found |= dict.fromkeys((*p, key) for p in holders)
         return found
 
-    def _at(self, path: Path, values: list[Json] | None = None) -> list[Json]:
-        return [
-            found
-            for one in (self._failing if values is None else values)
-            for found in values_at(one, path)
-        ]
-
     def _is_lost(self, path: Path) -> bool:
         holders = self._at(path[:-1]) if path and path[-1] is not EACH else []
         return any(isinstance(one, dict) and path[-1] not in one for one in holders)
 
-    def _elsewhere(self, path: Path) -> Iterator[_Option]:
+    def _elsewhere(self, path: Path) -> Iterator[Option]:
         """Wherever else the field may be: within the same item, if it belongs to one."""
         depth = len(path) - path[::-1].index(EACH) if EACH in path else 0
         anchors = self._at(path[:depth])
@@ -168,7 +143,7 @@ class _Producer:
             )
         )
 
-    def _in_place(self, path: Path) -> Iterator[_Option]:
+    def _in_place(self, path: Path) -> Iterator[Option]:
         values = [value for value in self._at(path) if value is not None]
         before = [value for value in self._at(path, self._passing) if value is not None]
         wanted = self._wanted_kinds(path)
@@ -191,11 +166,18 @@ class _Producer:
                     not wanted or kind_of(converted[0]) in wanted
                 ):
                     cost = 0.9 + conversion.cost + 0.4 * (not is_suspect)
-                    yield _Option(
+                    yield Option(
                         Fix(path, path, conversion, False),
                         cost,
                         0 if is_suspect else needs_for(cost),
                     )
+        yield from self._in_a_normal_form(path, values, before)
+        if path and path[-1] is not EACH and values and all(map(is_number, values)):
+            yield from self._in_another_unit(path, values, before)
+
+    def _in_a_normal_form(
+        self, path: Path, values: list[Json], before: list[Json]
+    ) -> Iterator[Option]:
         for conversion in normal_forms(values):
             converted = {
                 new
@@ -207,18 +189,16 @@ class _Producer:
             )
             if converted and (is_known or path in self._read):
                 cost = (1.2 if is_known else 1.7) + conversion.cost
-                yield _Option(
+                yield Option(
                     Fix(path, path, conversion, False),
                     cost,
                     0.9 if is_known else needs_for(cost),
                     is_known,
                 )
-        if path and path[-1] is not EACH and values and all(map(is_number, values)):
-            yield from self._in_another_unit(path, values, before)
 
     def _in_another_unit(
         self, path: Path, values: list[Json], before: list[Json]
-    ) -> Iterator[_Option]:
+    ) -> Iterator[Option]:
         """Both shapes can be kept only if something else tells them apart."""
         old, new = (
             [set(one) for one in self._at(path[:-1], runs) if isinstance(one, dict)]
@@ -226,15 +206,18 @@ class _Producer:
         )
         markers = sorted(set.intersection(*new) - set().union(*old)) if old else []
         by_type = {type(v) for v in before} == {float} and {type(v) for v in values} == {int}
-        for factor in _FACTORS if markers or by_type else ():
-            if _is_like([value * factor for value in values], before) and not _is_like(
+        for factor in FACTORS if markers or by_type else ():
+            if resembles([value * factor for value in values], before) and not resembles(
                 values, before
             ):
                 conversion = scaled(
                     AS_IT_IS._replace(only_if=None if markers else "int"), factor, 0
                 )
                 fix = Fix(path, path, conversion, False, marker=markers[0] if markers else None)
-                yield _Option(fix, 1.6, 2, plausible=True)
+                yield Option(fix, 1.6, 2, plausible=True)
+        readers = sum(use.origin.path == path for use in self._uses)
+        for factor in FACTORS[:6] if readers > 1 or path in self._read_inside else ():
+            yield Option(Fix(path, path, scaled(AS_IT_IS, factor, 0), False), 1.8, needs_for(2))
 
     def _is_named_in_errors(self, path: Path) -> bool:
         """Whether a step that reads the path raised an error."""
@@ -250,100 +233,16 @@ class _Producer:
             re.search(r"Type|must be|cannot|not work|text|str|number", self._errors)
         )
 
-    def _wanted_kinds(self, path: Path) -> set[str]:
-        kinds = {kind_of(value) for value in self._at(path, self._passing) if value is not None}
-        keys = [p[len(path)] for p in self._read if p[: len(path)] == path != p]
-        return {"list" if key is EACH else "dict" for key in keys} or kinds
-
-    def _scored(self, fix: Fix, values: list[Json], sources: dict[Path, None]) -> Iterator[_Option]:
-        values = [value for value in values if value is not None]
-        wanted, before = self._wanted_kinds(fix.path), self._at(fix.path, self._passing)
-        before = [value for value in before if value is not None]
-        old, new = _name(fix.path), _name(fix.source)
-        alike = self._likeness(fix, values)
-        elsewhere = self._at(fix.source, self._passing)
-        is_alias = len(before) > 1 and same_json(elsewhere, before)
-        is_taken = not is_alias and (bool(elsewhere) or fix.source in self._read)
-        if (
-            fix.path not in self._read
-            and not before
-            and alike < 0.3
-            and f"'{old}'" not in self._errors
-        ):
-            return
-        distance = len(fix.path) + len(fix.source) - 2 * fix.shared - 2 * fix.is_missing
-        cost = 1 + 1.3 * (1 - max(alike, is_alias)) + 0.1 * max(distance, 0) + 1.0 * is_taken
-        cost += 0.8 * any(
-            isinstance(key, int)
-            and any(len(one) > 1 for one in self._at(fix.source[:n]) if isinstance(one, list))
-            for n, key in enumerate(fix.source)
-        )
-        cost += 0.8 * (
-            fix.source[0] in ("headers", "status") != fix.path[:1] and fix.path[:1] == ("body",)
-        )
-        fresh = [
-            s
-            for s in sources
-            if not self._at(s, self._passing) and {kind_of(v) for v in self._at(s)} <= wanted
-        ]
-        for conversion in _conversions(old, new, values):
-            converted = list(map(conversion.apply, values))
-            if (
-                not converted
-                or NoValue.ERROR in converted
-                or (wanted and kind_of(converted[0]) not in wanted)
-            ):
-                continue
-            is_like = _is_like(converted, before)
-            is_sole = (
-                bool(before) and set(fresh) <= {fix.source} and not means_something_else(old, new)
-            )
-            is_explained = is_alias or (not is_taken and (alike >= _ALIKE or is_sole))
-            total = cost + conversion.cost + 0.6 * (not is_like)
-            is_sure = (
-                is_explained
-                and conversion.cost < 0.8
-                and (is_like or (alike >= _ALIKE and _is_near(converted, before)))
-            )
-            plausible = not is_taken and (
-                is_explained or (bool(before) and not means_something_else(old, new))
-            )
-            yield _Option(
-                replace(fix, conversion=conversion),
-                total,
-                0 if is_sure else needs_for(total),
-                plausible and conversion.cost < 0.8,
-            )
-
-    def _likeness(self, fix: Fix, values: list[Json]) -> float:
-        old, new = _name(fix.path), _name(fix.source)
-        tail = "_".join(key for key in fix.source[fix.shared :] if isinstance(key, str))
-        alike = max(
-            likeness(old, new),
-            likeness(old, tail),
-            likeness("_".join(map(str, fix.path[-2:])), new),
-        )
-        if new in ("value", "amount", "data", "items", "results", "name", "code"):
-            holder = _name(fix.source[:-1])
-            alike = max(alike, 0.8 * likeness(old, holder), 0.6 * (not fix.is_missing))
-        if values and isinstance(values[0], dict | list):
-            # An object is known by the keys that are read from it.
-            below = [p[len(fix.path) :] for p in self._read if p[: len(fix.path)] == fix.path != p]
-            below = [p for p in below if p[-1] is not EACH]
-            if below and all(any(values_at(value, p) for value in values) for p in below):
-                alike = max(alike, 0.75)
-        return alike
-
-    def _written(self, options: Sequence[_Option]) -> Iterator[Candidate]:
+    def _written(self, options: Sequence[Option]) -> Iterator[Candidate]:
         fixes, scene = [one.fix for one in options], self._scene
         sources = at_readers(fixes, self._uses)
         is_hidden = any(fix.path in self._read_inside for fix in fixes)
         is_short = sources and len(sources) == len(fixes) == 1 and not is_hidden
         is_short = is_short and sum(use.origin.path == fixes[0].path for use in self._uses) == 1
         edits, step = edits_for(sources) if sources else [], self._name
-        if self._name and not (sources and (is_short or all(fix.is_slip for fix in fixes))):
-            if edit := at_producer(fixes, self._name, scene):
-                edits, sources = [edit], None
+        stays = sources and (is_short or all(fix.is_slip for fix in fixes))
+        if self._name and not stays and (edit := at_producer(fixes, self._name, scene)):
+            edits, sources = [edit], None
         if not edits:
             return
         first = fixes[0]
@@ -366,46 +265,3 @@ class _Producer:
         )
         where = f" from {new.removeprefix('.')}" if old != new else ""
         return f"read {root}{old}{where} {fix.conversion.name}".strip()
-
-
-def _name(path: Path) -> str:
-    return next((key for key in reversed(path) if isinstance(key, str)), "")
-
-
-def _conversions(old: str, new: str, values: list[Json]) -> Iterator[Conversion]:
-    ratio = (unit_of(new) or 1) / (unit_of(old) or 1)
-    for conversion in (AS_IT_IS, *retypings(values)):
-        conversion = conversion._replace(only_if=None)
-        if not values or not is_number(conversion.apply(values[0])):
-            yield conversion
-            continue
-        # Where the name gives another unit, to leave the number as it is needs the evidence.
-        yield conversion._replace(cost=conversion.cost + 0.9 * (ratio != 1))
-        if ratio != 1:
-            yield scaled(conversion, ratio, 0)
-        yield from (scaled(conversion, factor, 0.9) for factor in _FACTORS[:6] if factor != ratio)
-
-
-def _is_like(values: list[Json], before: list[Json]) -> bool:
-    """Whether the values could have been among those of the passing runs."""
-    if not before:
-        return True
-    if all(map(is_number, values + before)):
-        return _is_near(values, before, 5) and (min(before) < 0 or min(values) >= 0)
-    if all(isinstance(one, str) for one in values + before):
-        is_choice = len(before) >= 2 * len(set(before)) + 2
-        return bool(set(values) & set(before)) or (
-            not is_choice and bool({*map(_form, values)} & {*map(_form, before)})
-        )
-    return True
-
-
-def _is_near(values: list[Json], before: list[Json], times: float = 20) -> bool:
-    if not before or not all(map(is_number, values + before)):
-        return True
-    sizes = [abs(one) for one in before]
-    return bool(min(sizes) / times <= median(map(abs, values)) <= max(*sizes, 1) * times)
-
-
-def _form(text: str) -> str:
-    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+( [^\W\d]+)*", "a", text))[:6]

@@ -126,7 +126,7 @@ class _Resolver:
             for condition in clause.ifs:
                 self.resolve(condition, inner)
         made = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-        origin = [self.resolve(part, inner) for part in made][0]
+        origin, *_ = [self.resolve(part, inner) for part in made]
         is_filter = origin and origin.path[-1:] == (EACH,) and not isinstance(node, ast.DictComp)
         return Origin(origin.producer, origin.path[:-1]) if origin and is_filter else None
 
