@@ -35,13 +35,23 @@ def run(
 
     `tools` add to those in mendflow.toml. An invalid file or input raises `BadInputError`.
     """
+    return result_of(run_file(file, inputs, expected, tools, library))
+
+
+def run_file(
+    file: str | Path,
+    inputs: Mapping[str, Json] | None,
+    expected: Mapping[str, Json] | None,
+    tools: Iterable[Callable[..., Any]],
+    library: str | Path | None,
+) -> list[Event]:
     workflow = read_workflow(file)
     task = new_task(workflow, inputs or {}, expected)
 
-    async def main() -> Result:
+    async def main() -> list[Event]:
         called = FolderLibrary.beside(file, library)
         async with open_runtime(load_settings(), called, tools=tools) as runtime:
-            return result_of(await run_task(workflow, task, runtime))
+            return await run_task(workflow, task, runtime)
 
     return block_on(main())
 

@@ -10,7 +10,7 @@ import html
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 from urllib.parse import quote, quote_plus
@@ -120,6 +120,17 @@ class Secrets:
             return "".join([*pieces, text[start:]])
 
         return _rewrite_texts(value, reveal, count())
+
+
+class StandIns(Secrets):
+    """Made-up values for every secret, so that a log can be replayed where none is set."""
+
+    def __init__(self, masked: Iterable[str]) -> None:
+        super().__init__({name: self.lookup(name) for name in masked})
+
+    def lookup(self, name: str) -> str:
+        # Letters and digits only, which read the same in a URL.
+        return f"standin{name.encode().hex()}x"
 
 
 def _rewrite_texts(
