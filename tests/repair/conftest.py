@@ -7,3 +7,10 @@ from tests.support.mocks import MockServer
 def server():
     with MockServer() as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def no_generator_fails(caplog):
+    yield
+    failed = [one for one in caplog.get_records("call") if one.name.startswith("mendflow.repair")]
+    assert not failed, failed[0].exc_text

@@ -173,7 +173,7 @@ async def advised(field, content, *, approves=True):
         "_Role": {"role": "Give the initials."},
         "_Judgement": {"why": "reviewed", "serves_role": approves, "addresses_cause": True},
     }
-    chat = ScriptedChat(lambda request: answers[request.schema["title"]])
+    chat = ScriptedChat(lambda request: answers.get(request.schema.get("title"), ""))
     provided = {"secrets": {"SHOP": "made-up-key"}}
     done = await repaired(
         INITIALS, NAMES, provided=provided, chat=chat, model="m", budget=RepairBudget(faults=1)

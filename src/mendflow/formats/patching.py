@@ -22,6 +22,8 @@ from mendflow.formats.yaml_writer import write_yaml
 from mendflow.model.base import Json
 from mendflow.model.patch import Patch
 
+_COMMENTS = re.compile(r"\n *((?:#.*\n *)+)\Z")
+_LONGEST_COMMENT = 2_000
 _WORD = re.compile(r"\w[\w./-]*")
 
 
@@ -111,11 +113,9 @@ class _Rewriter:
         """An entry takes in the comments right above it, and the rest of its last line."""
         bounds: list[tuple[int, int]] = []
         for entry in span.entries:
-            start = entry.start
-            if bounds:
-                between = self._text[bounds[-1][1] : start]
-                above = re.search(r"\n *((?:#.*\n *)+)\Z", between)
-                start -= len(above[1]) if above else 0
+            after = bounds[-1][1] if bounds else max(entry.start - _LONGEST_COMMENT, 0)
+            above = _COMMENTS.search(self._text, after, entry.start)
+            start = above.start(1) if above else entry.start
             end = self._text.find("\n", entry.value.end)
             bounds.append((start, len(self._text) if end < 0 else end))
         return bounds
@@ -124,9 +124,10 @@ class _Rewriter:
         self, span: Span, bounds: list[tuple[int, int]], texts: list[str], column: int
     ) -> str:
         gaps = [self._text[end:start] for (_, end), (start, _) in pairwise(bounds)]
-        line = "\n" + " " * column
-        starts_line = not self._text[bounds[0][0] - column : bounds[0][0]].strip()
-        usual = (f",{line}" if starts_line else ", ") if span.is_flow else line
+        margin = self._text[span.entries[0].start - column : span.entries[0].start]
+        usual = "\n" + " " * column
+        if span.is_flow:
+            usual = ", " if margin.strip() else f",\n{margin}"
         if len(texts) != len(bounds):
             # Each gap stays in front of the entry that it stood in front of.
             before = {

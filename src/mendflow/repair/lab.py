@@ -29,9 +29,15 @@ from mendflow.model.repair import RepairBudget, Trials
 from mendflow.model.workflow import Workflow
 from mendflow.repair.outcomes import OUTSIDE, SANDBOXED, Outcome, Past
 
+_LEAST_PATIENCE = 8.0
+
 
 class BudgetSpentError(Exception):
     """The budget allows no trial of this kind any more."""
+
+
+class TooSlowError(BudgetSpentError):
+    """A trial took far longer than the case's own runs."""
 
 
 @dataclass(frozen=True)
@@ -147,11 +153,14 @@ class Lab:
         may_read = spent["live_calls"] < self.budget.live_calls and self.may_spend
         if spent["live"] + spent["replayed"] >= self.budget.trials or not (offline or may_read):
             raise BudgetSpentError
+        # Code that a candidate sent into an endless loop must not use up the whole budget.
+        usual = max((log[-1].at - log[0].at for log in past.logs), default=0)
+        patience = _LEAST_PATIENCE + 3 * usual if offline else self.budget.seconds
         try:
-            async with asyncio.timeout(self.seconds_left):
+            async with asyncio.timeout(min(self.seconds_left, patience)):
                 return await self.run(version, task, past, offline=offline, answers=answers)
         except TimeoutError:
-            raise BudgetSpentError from None
+            raise (TooSlowError if self.seconds_left > 0 else BudgetSpentError) from None
 
     async def run(
         self,

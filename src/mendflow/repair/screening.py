@@ -98,10 +98,17 @@ class Screen:
             return Screened()
         olds = [answer_of(execution) for _, execution in calls]
         olds = [NoValue.ERROR if old is NoValue.UNKNOWN else old for old in olds]
+        if any(new is NoValue.ERROR is not old for old, new in zip(olds, values, strict=True)):
+            return None
         cases = [round_.case for round_, _ in calls]
         screened = self._compare(
             placed, placed.id, zip(cases, zip(olds, values, strict=True), strict=True)
         )
+        if screened and screened.affected:
+            # There it still fails, or never ends, and a trial would only wait for that.
+            screened.affected -= {
+                c for c, new in zip(cases, values, strict=True) if new is NoValue.ERROR
+            }
         if screened and not is_complete:
             screened.affected = None
         if screened and screened.behaviour:

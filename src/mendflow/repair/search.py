@@ -16,7 +16,7 @@ from mendflow.repair.assessment import Assessor, Rejection
 from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import ANOTHER_FAULT, Draft
 from mendflow.repair.evidence import is_credible, support_for
-from mendflow.repair.lab import BudgetSpentError, Lab, Version, is_open
+from mendflow.repair.lab import BudgetSpentError, Lab, TooSlowError, Version, is_open
 from mendflow.repair.outcomes import Outcome, drifted, progress
 from mendflow.repair.refusals import outage, refusal
 from mendflow.repair.screening import Screen, Screened
@@ -121,6 +121,8 @@ class Search:
             if isinstance(assessed, Rejection):
                 return self._note(candidate, "rejected", assessed.why, ground=assessed.ground)
             draft, gain = await self._evaluate(queue.draft, candidate, assessed, screened)
+        except TooSlowError:
+            self._note(candidate, "failed", "its trial took too long", 1)
         except BudgetSpentError:
             total = queue.draft.cost + ANOTHER_FAULT + candidate.cost
             self.untried_cost = min(self.untried_cost, total)

@@ -1,6 +1,7 @@
 """Searches that propose patches with no model. Each has a file, and this table lists them."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable
 
 from mendflow.repair.candidates import Candidate
@@ -15,6 +16,8 @@ from mendflow.repair.generators.settings import setting_candidates
 from mendflow.repair.generators.structure import structure_candidates
 from mendflow.repair.generators.texts import text_candidates
 from mendflow.repair.scene import Scene
+
+logger = logging.getLogger(__name__)
 
 GENERATORS: list[Callable[[Scene], Iterable[Candidate]]] = [
     history_candidates,
@@ -35,10 +38,14 @@ async def candidates_for(scene: Scene) -> list[Candidate]:
     """The likeliest first."""
     found: list[Candidate] = []
     for generate in GENERATORS:
-        for candidate in generate(scene):
-            found.append(candidate)
-            if len(found) % _BETWEEN_PAUSES == 0:
-                await asyncio.sleep(0)
+        try:
+            for candidate in generate(scene):
+                found.append(candidate)
+                if len(found) % _BETWEEN_PAUSES == 0:
+                    await asyncio.sleep(0)
+        except Exception:
+            # They only propose, so one that trips on odd data need not stop the others.
+            logger.exception("%s failed on %s; please report this", generate, scene.workflow.name)
         await asyncio.sleep(0)
     distinct: dict[str, Candidate] = {}
     for candidate in found:
