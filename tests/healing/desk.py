@@ -96,7 +96,7 @@ class Desk:
 
         seen = []
         try:
-            return eventually(found, seconds=25)
+            return eventually(found, every=0.1)
         except AssertionError:
             raise AssertionError(f"none has {wanted}: {seen}\n{self.cluster.log}") from None
 

@@ -28,7 +28,7 @@ def test_a_promoted_repair_finishes_the_failed_runs_and_nobody_is_paid_twice(des
     ]
     desk.incident(status="resolved", runs=5)
     assert list(desk.payments().values()) == [1] * 11
-    assert len(desk.shop.sent("GET")) == 11
+    assert [len(desk.shop.sent("GET", f"/orders/{task}")) for task in failed] == [1] * 5
     desk.notice("resolved")
     assert [one.kind for one in desk.notices()] == ["incident", "repair", "promotion", "resolved"]
 

@@ -116,7 +116,7 @@ def test_a_mistyped_command_is_bad_input(cluster, arguments):
     assert "Traceback" not in done.stderr
 
 
-def test_finishing_can_be_stopped_outlives_its_planner_and_repairs_are_capped(tmp_path, shop):
+def test_finishing_keeps_to_its_limits_and_outlives_its_planner(tmp_path, shop):
     env = {"MENDFLOW_SECRET_SHOP": "made-up", "MENDFLOW_REPAIRS_PER_DAY": "1"}
     with Cluster(tmp_path, env=env) as cluster:
         slow = cluster.spawn("planner", env={"MENDFLOW_FINISH_PER_SECOND": "1"})
@@ -132,10 +132,15 @@ def test_finishing_can_be_stopped_outlives_its_planner_and_repairs_are_capped(tm
 
         desk.client.retry_incident(incident)
         cluster.kill(slow)
-        cluster.start("planner")
+        cluster.start("planner", env={"MENDFLOW_FINISH_WITHIN_HOURS": "1e-9"})
         desk.healed(failed)
         desk.incident(status="resolved", runs=40)
         assert list(desk.payments().values()) == [1] * 46
+
+        [too_old] = desk.run(1, "failed", version=1)
+        eventually(lambda: desk.client.incident(incident)["incident"]["tally"]["left"] == 1)
+        assert desk.client.incident(incident)["preview"]["too_old"] == 1
+        assert desk.latest(too_old).status == "failed"
 
         desk.answer = lambda order: {"id": order, "sums": moved(order)["amounts"]}
         desk.run(2, "failed")

@@ -76,8 +76,9 @@ def _blame(diagnosis: Diagnosis) -> str:
 
 def _diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
     yield from ("", f"Diagnosis: {_blame(diagnosis)}", f"  {diagnosis.summary}")
-    for evidence in diagnosis.evidence:
-        yield f"  - {evidence.text}"
+    for evidence in sorted(diagnosis.evidence, key=lambda one: one.text != diagnosis.summary):
+        if evidence.text != diagnosis.summary:
+            yield f"  - {evidence.text}"
         if evidence.assertion:
             yield f"      {evidence.assertion}"
         if evidence.seen is not None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mendflow.adapters.bus.connection import BUS_ERRORS, UnavailableError
 from mendflow.adapters.bus.evidence import Evidence, ExactTrials, source_of, spread
@@ -15,9 +16,9 @@ from mendflow.model.base import BadInputError, MendflowError
 from mendflow.model.diagnosis import Diagnosis
 from mendflow.model.identity import RunId
 from mendflow.model.inputs import resolve_inputs
+from mendflow.model.messages import Task
 from mendflow.model.repair import Experience, RepairBudget, RepairReport
 from mendflow.model.workflow import Workflow
-from mendflow.repair import RecordedCase, repair
 from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
@@ -61,30 +62,21 @@ class Searches:
             workflow = await self._service.versions.workflow(name, version)
             called = await self._evidence.called_by(workflow)
             learned = await self._evidence.learned(name)
-            failing = await self._cases(workflow, spread(failed, FAILED_CASES))
             latest, earlier = learned.runs[-LATEST_PASSING:], learned.runs[:-LATEST_PASSING]
-            passing = await self._cases(workflow, [*spread(earlier, EARLIER_PASSING), *latest])
+            passed = await self._tasks([*spread(earlier, EARLIER_PASSING), *latest])
             # A run that feedback has contradicted since is another incident's to explain.
-            kept = {task: case for task, case in passing.items() if case.passed}
-            cases = [one.case for one in (kept | failing).values()]
-            settings = self._service.settings
+            tasks = {task: logs for task, logs in passed.items() if _still_passes(logs[-1])}
+            tasks |= await self._tasks(spread(failed, FAILED_CASES))
+            context = {
+                "diagnosis": diagnosis,
+                "profile": learned.profile,
+                "previous": await self._evidence.previous(name, version),
+                "called": {name: one for name, (one, _) in called.items()},
+                "experience": await self._incidents.pool(),
+                "budget": budget,
+            }
             try:
-                if not failing:
-                    raise MendflowError(f"no failed run is left that version {version} could take")
-                report = await repair(
-                    workflow,
-                    cases,
-                    self._trials,
-                    diagnosis=diagnosis,
-                    profile=learned.profile,
-                    previous=await self._evidence.previous(name, version),
-                    called={name: one for name, (one, _) in called.items()},
-                    experience=await self._incidents.pool(),
-                    models=settings.models,
-                    chat=self._chat if settings.model else None,
-                    model=settings.model,
-                    budget=budget,
-                )
+                report = await self._repair(workflow, list(tasks.values()), context)
             except (UnavailableError, *BUS_ERRORS):
                 raise
             except Exception as error:
@@ -92,35 +84,44 @@ class Searches:
         await self._incidents.experience.update(
             POOL, lambda old: (old or Experience()).merged(report.learned)
         )
-        sources = sorted({source_of(run) for run in (*spread(failed, FAILED_CASES), *learned.runs)})
+        sources = sorted(source_of(logs[-1].run) for logs in tasks.values())
         return Found(report, *called.get(report.workflow, (workflow, version)), sources)
 
-    async def _cases(self, workflow: Workflow, runs: Sequence[str]) -> dict[str, "_Case"]:
-        numbers = {run.task: run.number for run in map(RunId.parse, runs)}
-        read = (self._service.runs.of_task(workflow.name, task) for task in numbers)
-        found = zip(numbers.items(), await asyncio.gather(*read), strict=True)
-        cases = {task: _case(workflow, logs[:number]) for (task, number), logs in found if logs}
-        return {task: case for task, case in cases.items() if case}
+    async def _repair(
+        self, workflow: Workflow, tasks: list[list[RunLog]], context: dict[str, Any]
+    ) -> RepairReport:
+        # Only now, so that a repairer with nothing to repair stays small.
+        from mendflow.repair import RecordedCase, repair
+
+        taken = [(task, logs) for logs in tasks if (task := _task_for(workflow, logs[-1]))]
+        if all(_still_passes(logs[-1]) for _, logs in taken):
+            raise MendflowError("no failed run is left whose inputs the live version takes")
+        cases = [RecordedCase(task, [log.events for log in logs]) for task, logs in taken]
+        settings = self._service.settings
+        chat = self._chat if settings.model else None
+        means = {"models": settings.models, "chat": chat, "model": settings.model}
+        return await repair(workflow, cases, self._trials, **(context | means))
+
+    async def _tasks(self, runs: Sequence[str]) -> dict[str, list[RunLog]]:
+        """Each run with those that it continues; of one task's runs, the last named."""
+        last = {run.task: run for run in map(RunId.parse, runs)}.values()
+        found = await asyncio.gather(*(self._service.runs.of_task(*run[:2]) for run in last))
+        return {run.task: logs[: run.number] for run, logs in zip(last, found, strict=True) if logs}
 
 
-@dataclass(frozen=True)
-class _Case:
-    case: RecordedCase
-    passed: bool
+def _still_passes(log: RunLog) -> bool:
+    return trace_of(log.events).status == "succeeded"
 
 
-def _case(workflow: Workflow, logs: list[RunLog]) -> _Case | None:
-    """None if the workflow no longer takes the task's inputs."""
-    state = logs[-1].state
-    task = state.admitted.task
+def _task_for(workflow: Workflow, log: RunLog) -> Task | None:
+    """With its late feedback. None if the workflow no longer takes its inputs."""
+    task = log.state.admitted.task
     try:
         inputs = resolve_inputs(workflow, task.inputs)
     except BadInputError:
         return None
-    expected = ((task.expected or {}) | (state.feedback or {})) or None
-    task = task.model_copy(update={"inputs": inputs, "expected": expected})
-    passed = trace_of(logs[-1].events).status == "succeeded"
-    return _Case(RecordedCase(task, [log.events for log in logs]), passed)
+    expected = ((task.expected or {}) | (log.state.feedback or {})) or None
+    return task.model_copy(update={"inputs": inputs, "expected": expected})
 
 
 def _given_up(workflow: str, error: Exception) -> RepairReport:

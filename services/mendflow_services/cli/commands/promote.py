@@ -1,7 +1,9 @@
 """Make a version live. Promoting a repair also finishes its incident's failed runs."""
 
 import argparse
+from typing import Any
 
+from mendflow.client import Client
 from mendflow_services.cli import console
 from mendflow_services.cli.remote import with_client
 
@@ -29,7 +31,14 @@ def _share(text: str) -> float:
 
 def main(args: argparse.Namespace) -> int:
     name, version, share = args.workflow, args.version, args.canary
-    live = with_client(lambda client: client.promote(name, version, canary=share))
+
+    async def promote(client: Client) -> int:
+        before = await client.versions(name)
+        live = await client.promote(name, version, canary=share)
+        _warn_of_lost_changes(before, version)
+        return live
+
+    live = with_client(promote)
     if share is None:
         return console.print_live(args, name, live)
     text = (
@@ -37,3 +46,14 @@ def main(args: argparse.Namespace) -> int:
         f"rest. Make it live with: mendflow promote {name} {version}"
     )
     return console.print_reply(args, {"workflow": name, "version": live, "canary": version}, text)
+
+
+def _warn_of_lost_changes(versions: list[dict[str, Any]], promoted: int) -> None:
+    live = next(one["version"] for one in versions if one["live"])
+    for one in versions:
+        is_new_repair = one["origin"] == "repair" and one["standing"] == "proposed"
+        if one["version"] == promoted and is_new_repair and one["parent"] != live:
+            console.say(
+                f"Version {promoted} repairs version {one['parent']}, so it lacks what version "
+                f"{live} changed. `mendflow rollback` undoes this."
+            )
