@@ -66,7 +66,12 @@ def _places(block: Block) -> list[_Place]:
     after = {step: tuple(node.mentions & nodes.keys()) for step, node in nodes.items()}
     ordered = (nodes[step] for step in TopologicalSorter(after).static_order())
     return [
-        _Place(one.id, after[one.id], _places(one.inner) if one.inner else None, one.step.kind == "loop")
+        _Place(
+            one.id,
+            after[one.id],
+            _places(one.inner) if one.inner else None,
+            one.step.kind == "loop",
+        )
         for one in ordered
     ]
 

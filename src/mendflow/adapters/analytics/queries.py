@@ -139,7 +139,8 @@ def _reading(cursor: Cursor, query: str, work: Callable[[Cursor], T]) -> T:
             raise BadInputError(
                 "the query needs more memory than it may have; narrow it, or raise `sql_memory_mb`"
             ) from None
-        except (duckdb.Error, ValueError, OverflowError) as error:
+        except (duckdb.Error, ValueError, TypeError, OverflowError) as error:
+            # The last three are for text or values that cannot pass between Python and DuckDB.
             raise BadInputError(f"the query failed: {str(error)[:2000]}") from None
 
 
