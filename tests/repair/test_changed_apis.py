@@ -1,5 +1,6 @@
 import pytest
 
+import mendflow
 from tests.repair.repairing import repaired
 
 DESK = """
@@ -153,3 +154,56 @@ outputs: {{total: "${{{{ steps.total }}}}"}}
     done = await repaired(text, [({"n": n}, {"total": n * 9.5}) for n in (2, 3, 5)])
 
     assert await done.outputs(n=10) == {"total": 95}
+
+
+@pytest.mark.parametrize(
+    ("test", "old", "new"),
+    [
+        ("== 'paid'", ["paid", "open"], ["PAID", "OPEN"]),
+        ("== 'paid'", ["paid", "open"], ["settled", "open"]),
+        ("", [True, False], ["true", "false"]),
+        (
+            "[0].ok",
+            [[{"ok": True}], [{"ok": False}]],
+            [{"items": [{"ok": n}]} for n in (True, False)],
+        ),
+    ],
+)
+async def test_a_value_in_a_new_spelling_keeps_its_old_one_though_no_case_has_that(
+    server, test, old, new
+):
+    def answer(request):
+        n = int(float(request.query["n"]))
+        return {"state": (new if n >= 100 else old)[n % 2]}
+
+    server.on("GET", "/", answer)
+    text = f"""
+    inputs: {{n: {{type: integer}}}}
+    steps:
+      bill: {{kind: http, url: "{server.url}/?n=${{{{ inputs.n }}}}"}}
+      route: {{kind: switch, cases: {{ship: "steps.bill.body.state{test}"}}}}
+    outputs: {{route: "${{{{ steps.route }}}}"}}
+    """
+    routes = ["ship", "else"]
+    done = await repaired(text, [({"n": n}, {"route": routes[n % 2]}) for n in range(100, 106)])
+
+    assert [(await done.outputs(n=n))["route"] for n in (0, 1, 110, 111)] == routes * 2
+
+
+@pytest.mark.parametrize("effects", [False, True])
+async def test_a_tool_that_only_reads_is_not_taken_for_an_effect(effects):
+    @mendflow.tool(effect="read")
+    def get_order(order: int) -> dict:
+        return {"amount" if order >= 100 else "total": total_of(order)}
+
+    text = """
+    inputs: {order: {type: integer}}
+    steps:
+      order: {kind: tool, use: get_order, with: {order: "${{ inputs.order }}"}}
+    outputs: {total: "${{ steps.order.total }}"}
+    """
+    provided = {"tools": [get_order]}
+    done = await repaired(text, orders(1, 4, 102, 105), effects=effects, provided=provided)
+
+    assert await done.outputs(order=103) == {"total": 37.5}
+    assert done.report.may_promote_itself

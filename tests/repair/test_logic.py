@@ -120,7 +120,7 @@ SLIPS = {
     "a factor left out": (CHECKOUT, BASKETS, " * inputs.qty", ""),
     "the wrong value": (CHECKOUT, BASKETS, "round(steps.net", "round(inputs.price"),
     "the wrong edge": (CHECKOUT, BASKETS, "[route.else]", "[route.free]"),
-    "a join that waits for both": (CHECKOUT, BASKETS, "{any: [waived, charged]}", "[waived, charged]"),
+    "a join that needs both": (CHECKOUT, BASKETS, "{any: [waived, charged]}", "[waived, charged]"),
     "a range in Python": (PYTHON, SCORES, "range(len(scores))", "range(len(scores) - 1)"),
     "a function in Python": (PYTHON, SCORES, "max(", "min("),
     "an assignment in Python": (PYTHON, SCORES, "total +=", "total ="),

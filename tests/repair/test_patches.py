@@ -69,18 +69,34 @@ def changed_lines(before, after):
         ),
         (
             patch("replace", ("steps", "route", "cases", "some"), "len(inputs.ids) >= 1"),
-            ["-      some: len(inputs.ids) > 0   # the usual", "+      some: len(inputs.ids) >= 1   # the usual"],
+            [
+                "-      some: len(inputs.ids) > 0   # the usual",
+                "+      some: len(inputs.ids) >= 1   # the usual",
+            ],
         ),
-        (patch("append", (*REVIEW, "params", "max_tokens"), 9), ["+        params: {max_tokens: 9}"]),
-        (patch("append", ("steps", "fetch", "reshape"), "${{ {'a': 1} }}"), ["+    reshape: \"${{ {'a': 1} }}\""]),
+        (
+            patch("append", (*REVIEW, "params", "max_tokens"), 9),
+            ["+        params: {max_tokens: 9}"],
+        ),
+        (
+            patch("append", ("steps", "fetch", "reshape"), "${{ {'a': 1} }}"),
+            ["+    reshape: \"${{ {'a': 1} }}\""],
+        ),
         (patch("append", ("steps", "fetch", "checks"), "output.body"), ["+      - output.body"]),
         (patch("remove", ("steps", "each", "after")), ["-    after: [fetch]"]),
         (
             patch("insert", ("steps", "note"), NOTE, "fetch"),
-            ["+  note:", "+    kind: set", "+    value: 1", "+    after: [fetch]", "-    after: [fetch]", "+    after: [note]"],
+            [
+                "+  note:",
+                "+    kind: set",
+                "+    value: 1",
+                "+    after: [fetch]",
+                "-    after: [fetch]",
+                "+    after: [note]",
+            ],
         ),
     ],
-)  # fmt: skip
+)
 def test_the_diff_is_the_fix_and_nothing_else(change, lines):
     patched = patch_text(TEXT, change)
 

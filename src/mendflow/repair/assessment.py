@@ -138,20 +138,16 @@ def _fakes(draft: Draft, candidate: Candidate, before: Workflow, after: Workflow
         return
     outcomes = [draft.outcomes[case] for case in draft.open]
     known = before.model_dump_json()
-    given = {as_text(value) for one in outcomes for _, value in leaves(one.task.inputs)}
-    given = {text for text in given if len(text) > 1 and text not in known}
-    answers = {as_text(value) for one in outcomes for _, value in leaves(one.expected)}
-    answers = {text for text in answers if len(text) > 2 and text not in known}
+    usual = {"0", "1", "2", "100", *re.findall(r"[\w.]+", known)}
+    told = {as_text(v) for one in outcomes for _, v in leaves([one.task.inputs, one.expected])}
+    told = {text for text in told - usual if len(text) < 4 or text not in known}
     for path, old, new in _changes(before, after):
         was, now = (
             " ".join(as_text(v) for _, v in leaves("" if one is ... else one)) for one in (old, new)
         )
         is_prose = not {"prompt", "system", "messages"}.isdisjoint(path)
         literals = set() if is_prose else {"".join(found) for found in _LITERAL.findall(now)}
-        if (
-            any(len(text) > 20 and text in now for text in given)
-            or len(literals & (given | answers)) > 1
-        ):
+        if any(len(text) > 20 and text in now for text in told) or len(literals & told) > 1:
             yield "it memorizes the cases"
         silences = not is_prose and len(_SILENCERS.findall(now)) > len(_SILENCERS.findall(was))
         if silences and (

@@ -30,6 +30,8 @@ def is_recent(outcome: Outcome) -> bool:
 
 async def passes_unpatched(draft: Draft, lab: Lab) -> bool:
     """Whether the cases that new answers fixed also pass on new answers to the old requests."""
+    if any(one.tactic == "retry" for one in draft.candidates):
+        return False
     cases = [
         case for case in sorted(draft.fixed & draft.root.at_fault) if draft.outcomes[case].live
     ]

@@ -81,7 +81,7 @@ class Draft:
         """The case's record, with the reads that this draft's trial added to it."""
         if case not in self._pasts:
             outcome = self.outcomes[case]
-            is_known = any(log is outcome.log for log in outcome.past.logs)
+            is_known = any(log[-1] is outcome.log[-1] for log in outcome.past.logs)
             self._pasts[case] = (
                 outcome.past if is_known else Past([*outcome.past.logs, outcome.log])
             )

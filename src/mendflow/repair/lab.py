@@ -7,7 +7,7 @@ nothing. What that leaves open goes to a trial, first without reads and only the
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, cast
@@ -15,11 +15,11 @@ from typing import Any, cast
 from pydantic_core import to_json
 
 from mendflow.engine.context import UnknownValueError
-from mendflow.engine.ports import Runtime
-from mendflow.engine.recording import Question, Rehearsal, Verdict
+from mendflow.engine.ports import Runtime, Tool
+from mendflow.engine.recording import Question, Recorded, Rehearsal, Verdict
 from mendflow.engine.run import admit, run_in_memory
 from mendflow.engine.secrets import MASK, Secrets
-from mendflow.engine.state import Attempt
+from mendflow.engine.state import Attempt, Execution
 from mendflow.engine.trial import Trial, TrialRunner
 from mendflow.model.base import Json
 from mendflow.model.events import Event
@@ -77,10 +77,13 @@ class Lab:
     def __init__(self, run_trial: TrialRunner, budget: RepairBudget) -> None:
         self.budget = budget
         self.screened = 0
+        self.held_back = 0.0
+        """The share of the budget that is kept for later."""
         self._run_trial = run_trial
         self._started = time.monotonic()
         self._deadline = self._started + budget.seconds
         self._counts: Counter[str] = Counter()
+        self._tools: dict[str, Tool] = {}
         self._before: Counter[str] = Counter()
         self._usage = self._usage_before = Usage()
         # By task: what trials were answered, so that the next candidate need not ask again.
@@ -96,13 +99,14 @@ class Lab:
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._deadline - self.held_back * self.budget.seconds - time.monotonic()
 
     @property
     def may_spend(self) -> bool:
         tokens = self._usage.tokens - self._usage_before.tokens
         usd = (self._usage.usd or 0) - (self._usage_before.usd or 0)
-        return tokens < self.budget.tokens and usd <= self.budget.usd
+        share = 1 - self.held_back
+        return tokens < share * self.budget.tokens and usd <= share * self.budget.usd
 
     @property
     def _elapsed(self) -> float:
@@ -124,7 +128,10 @@ class Lab:
         known = {} if rerun else self._answers[task.id]
         rehearsal = _RecordOnly(past.recording, rerun=rerun, answers=answers or {}, known=known)
         nothing = cast(Any, None)
-        runtime = Runtime(nothing, nothing, nothing, nothing, nothing, version, {}, _Masked())
+        self._note_tools(past.recording.calls.values())
+        runtime = Runtime(
+            nothing, nothing, nothing, nothing, nothing, version, self._tools, _Masked()
+        )
         log = await run_in_memory(version.main, admit(task), runtime, past=rehearsal)
         return Outcome(task, log, past)
 
@@ -150,8 +157,11 @@ class Lab:
     ) -> Outcome:
         """A trial within the budget."""
         spent = self._counts - self._before
-        may_read = spent["live_calls"] < self.budget.live_calls and self.may_spend
-        if spent["live"] + spent["replayed"] >= self.budget.trials or not (offline or may_read):
+        share = 1 - self.held_back
+        may_read = spent["live_calls"] < share * self.budget.live_calls and self.may_spend
+        if spent["live"] + spent["replayed"] >= share * self.budget.trials or not (
+            offline or may_read
+        ):
             raise BudgetSpentError
         # Code that a candidate sent into an endless loop must not use up the whole budget.
         usual = max((log[-1].at - log[0].at for log in past.logs), default=0)
@@ -192,11 +202,19 @@ class Lab:
         self._counts["live" if outcome.live else "replayed"] += 1
         self._counts["live_calls"] += sum(len(one.attempts) for one in outcome.live)
         self.charge(outcome.state.usage)
+        self._note_tools(outcome.executions.values())
         for one in outcome.executions.values():
             is_answered = one.kind in OUTSIDE | SANDBOXED and one.status == "succeeded"
             if is_answered and not one.attempts[-1].reused:
                 self._answers[trial.task.id][_key(one.path, one.request)] = one.attempts[-1]
         return outcome
+
+    def _note_tools(self, calls: Iterable[Recorded | Execution]) -> None:
+        """A preview has no tools, but must know which of them only read."""
+        for call in calls:
+            name = call.request.get("use") if isinstance(call.request, dict) else None
+            if name and name not in self._tools:
+                self._tools[name] = Tool(name, "", {}, call.effect, cast(Any, None))
 
 
 def _has_failures(past: Past) -> bool:

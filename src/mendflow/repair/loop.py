@@ -35,6 +35,7 @@ from mendflow.repair.verdicts import Proof, is_worth_a_part, prove, verdict_of, 
 _SEARCHES = 3
 _COUNTEREXAMPLES = 8
 _MODEL_ROUNDS = 3
+_FOR_THE_MODEL = 0.6
 
 
 async def repair(
@@ -134,7 +135,9 @@ class _Repair:
             start = Draft(root.version, {case: root.outcomes[case] for case in sorted(seen)})
             searches.append(search := Search(self.lab, self._propose, self.assessor, futile))
             self.progress(f"searching on {len(seen)} cases")
+            self.lab.held_back = _FOR_THE_MODEL if self.adviser else 0
             await search.run(start)
+            self.lab.held_back = 0
             await self._ask_the_model(search, start)
             for best in _best_first(search)[:2]:
                 self.progress(f"trying on all {len(root.outcomes)} cases: {best.patch.summary}")
@@ -154,7 +157,7 @@ class _Repair:
     async def _ask_the_model(self, search: Search, start: Draft) -> None:
         for _ in range(_MODEL_ROUNDS if self.adviser else 0):
             best = next(iter(_best_first(search)), start)
-            draft = best if best.at_fault and not best.needs else start
+            draft = best if best.at_fault and best.support >= best.needs else start
             if not draft.at_fault or (not best.at_fault and best.support >= best.needs):
                 return
             assert self.adviser is not None
@@ -168,13 +171,12 @@ class _Repair:
 
     async def _conclude(self, search: Search, proof: Proof) -> dict[str, Any]:
         draft = proof.draft
-        rivals = await rivals_of(proof.derived, search.drafts, self.lab)
+        rivals = await rivals_of(proof, search.drafts, self.lab)
         doubts = [f"another patch fits equally: {one.patch.summary}" for one in rivals]
-        if search.untried_cost < draft.cost + MARGIN and draft.needs:
+        is_a_guess = any(one.is_guess for one in draft.candidates)
+        if is_a_guess and search.untried_cost < draft.cost + MARGIN:
             doubts.append("the budget ended before other patches were ruled out")
-        if not any(one.tactic == "retry" for one in draft.candidates) and await passes_unpatched(
-            draft, self.lab
-        ):
+        if await passes_unpatched(draft, self.lab):
             doubts.append("the failed cases also pass when they are run again unpatched")
         verdict, reason = verdict_of(draft, doubts)
         return {

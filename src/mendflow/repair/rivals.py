@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from random import Random
 
 from mendflow.model.base import Json
@@ -20,13 +21,15 @@ from mendflow.repair.outcomes import OUTSIDE, SANDBOXED, Outcome, Past
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.search import rank
 from mendflow.repair.syntax import leaves
+from mendflow.repair.verdicts import Proof
 
 _PROBES = 40
 _MOST_COMPARED = 8
 _MOST_RIVALS = 3
 
 
-async def rivals_of(best: Draft, drafts: Sequence[Draft], lab: Lab) -> list[Draft]:
+async def rivals_of(proof: Proof, drafts: Sequence[Draft], lab: Lab) -> list[Draft]:
+    best = proof.derived
     equals = [
         one
         for one in drafts
@@ -35,18 +38,18 @@ async def rivals_of(best: Draft, drafts: Sequence[Draft], lab: Lab) -> list[Draf
         and rank(one) < rank(best) + MARGIN
         and is_credible(one)
     ]
-    for other in list(_with_a_twin(best))[:_MOST_COMPARED]:
-        with suppress(BudgetSpentError):
-            if await _fits(other, best, lab):
-                equals.append(other)
+    equals = [
+        *sorted(equals, key=rank)[:_MOST_COMPARED],
+        *islice(_with_a_twin(best), _MOST_COMPARED),
+    ]
     probes = _Probes(best, equals, lab)
-    rivals: list[Draft] = []
-    for other in _with_a_neighbour(best):
-        with suppress(BudgetSpentError):
-            if not rivals and await _fits(other, best, lab):
-                rivals.append(other)
-    for other in sorted(equals, key=rank)[:_MOST_COMPARED]:
-        if len(rivals) < _MOST_RIVALS and await probes.tell_apart(other):
+    rivals = [other for other in _with_a_neighbour(best) if await _fits(other, proof.draft, lab)][
+        :1
+    ]
+    for other in equals:
+        if len(rivals) == _MOST_RIVALS:
+            break
+        if await probes.tell_apart(other) and await _fits(other, proof.draft, lab):
             rivals.append(other)
     return rivals
 
@@ -80,12 +83,15 @@ def _continued(draft: Draft, candidates: Sequence[Candidate]) -> Iterator[Draft]
 
 
 async def _fits(other: Draft, best: Draft, lab: Lab) -> bool:
+    """On every case, the unseen ones too. One that the budget cannot rule out still stands."""
     if other.version.workflows == best.version.workflows:
         return False
-    for case in best.passing:
-        previewed = await lab.preview(other.version, best.outcomes[case].task, best.past(case))
-        if (await lab.settle(other.version, previewed)).failure:
-            return False
+    with suppress(BudgetSpentError):
+        for case in sorted(best.passing - other.passing):
+            task, past = best.outcomes[case].task, best.past(case)
+            previewed = await lab.preview(other.version, task, past)
+            if (await lab.settle(other.version, previewed)).failure:
+                return False
     return True
 
 

@@ -106,9 +106,7 @@ class Screen:
         )
         if screened and screened.affected:
             # There it still fails, or never ends, and a trial would only wait for that.
-            screened.affected -= {
-                c for c, new in zip(cases, values, strict=True) if new is NoValue.ERROR
-            }
+            screened.affected -= {cases[n] for n, new in enumerate(values) if new is NoValue.ERROR}
         if screened and not is_complete:
             screened.affected = None
         if screened and screened.behaviour:

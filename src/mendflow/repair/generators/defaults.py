@@ -43,8 +43,11 @@ def default_candidates(scene: Scene) -> Iterator[Candidate]:
             for site in scene.sites
             if site.span and old in site.source and not site.is_check and site.field != "on_error"
         }
-        choices = [(everywhere, 0.0), *(({site: text}, 0.35) for site, text in sources.items())]
-        for chosen, surcharge in choices if len(everywhere) > 1 else choices[:1]:
+        # A skip that flows on is often meant to, while a missing key stops every reader.
+        alone, together = (0, 0.35) if new.startswith("first(") else (0.35, 0)
+        choices = [({site: text}, alone) for site, text in sources.items()]
+        choices = [(everywhere, together), *choices] if len(everywhere) > 1 else [(sources, 0)]
+        for chosen, surcharge in choices:
             cost = costs[old, new] + surcharge
             step = next(iter(chosen)).step
             yield Candidate(

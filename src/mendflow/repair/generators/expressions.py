@@ -45,9 +45,8 @@ def _exchanged(sites: list[Site]) -> Iterator[Candidate]:
         if one.source != other.source and (one.span is None) == (other.span is None):
             sources = {one: other.source, other: one.source}
             summary = f"exchange {one.source} and {other.source}"
-            is_crossed = all(
-                _fit(a, b.source) > _fit(a, a.source) for a, b in ((one, other), (other, one))
-            )
+            gains = [_fit(a, b.source) - _fit(a, a.source) for a, b in ((one, other), (other, one))]
+            is_crossed = min(gains) >= 0 and sum(gains) > 0.4
             cost = 1.0 if is_crossed else 1.4
             cause = cause_at(one, "bad_dependency")
             yield Candidate(

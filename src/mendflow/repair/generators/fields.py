@@ -149,6 +149,9 @@ class _Producer(Shape):
         wanted = self._wanted_kinds(path)
         odd = [value for value in values if kind_of(value) not in wanted]
         is_entered = any(p[: len(path)] == path != p for p in self._read)
+        if not odd and not is_entered:
+            # The passing cases may have the new type too, and pass by luck.
+            odd, wanted = values, set()
         if odd and (wanted or not is_entered):
             inner = dict.fromkeys((*path, *p) for one in odd[:8] for p, _ in parts(one, 2) if p)
             is_suspect = bool(wanted) or self._is_named_in_errors(path)

@@ -1,22 +1,21 @@
 """What a prompt may lack, or have too much of: an input, a form, a constraint, examples."""
 
-import ast
 import re
 from collections.abc import Iterator
 
-from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.patch import Edit, put, value_at
 from mendflow.model.problems import KeyPath, listed
 from mendflow.model.steps import ChatStep
-from mendflow.model.values import as_text, is_number
+from mendflow.model.values import as_text
 from mendflow.repair.candidates import Candidate
+from mendflow.repair.generators.answer_forms import AnswerForm
 from mendflow.repair.generators.sight import Sight
 from mendflow.repair.generators.uses import Use, uses_in
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed, marked
-from mendflow.repair.syntax import EACH, Source
+from mendflow.repair.syntax import leaves
 
 # A model's new answer is evidence only if some check or expectation holds it to account.
 _NEEDS = 0.5
@@ -57,6 +56,7 @@ class _Prompt:
             for site in scene.sites
             if site.step == placed.id and site.span and not site.is_check
         ]
+        self._form = AnswerForm(scene, uses)
         self._place: KeyPath = (*placed.path, "prompt")
         if step.prompt is None and isinstance(step.messages, list):
             self._place = (*placed.path, "messages", len(step.messages) - 1, "content")
@@ -141,47 +141,6 @@ class _Prompt:
                 cost,
             )
 
-    def _labels(self, path: tuple[Json, ...] = ()) -> list[str]:
-        """The texts that the answer's readers compare it with or look it up by."""
-        labels: list[str] = []
-        for use in self._uses:
-            if use.origin.path != path:
-                continue
-            parents = Source(use.site.source, use.site.expression.tree).parents
-            node: ast.AST | None = use.node
-            while isinstance(node, ast.Attribute | ast.Call | ast.Name):
-                node = parents.get(node)
-            others = (
-                [node.left, *node.comparators]
-                if isinstance(node, ast.Compare)
-                else getattr(getattr(node, "value", None), "keys", [])
-            )
-            for other in others:
-                members = getattr(other, "elts", [other])
-                labels += [
-                    m.value
-                    for m in members
-                    if isinstance(m, ast.Constant) and isinstance(m.value, str)
-                ]
-        return list(dict.fromkeys(labels))
-
-    def _expected_of(self, path: tuple[Json, ...]) -> list[Json]:
-        """What the cases expect of an output that is just this part of the answer."""
-        names = [
-            u.site.path[1]
-            for u in self._uses
-            if u.origin.path == path
-            and u.site.owner is None
-            and not u.site.is_check
-            and u.node is u.site.expression.tree
-        ]
-        return [
-            r.outcome.expected[n]
-            for r in self._scene.rounds_in(None)
-            for n in names
-            if n in r.outcome.expected
-        ]
-
     def _schemas(self) -> Iterator[Candidate]:
         answers = [
             answer_of(e) for _, e in self._scene.executions(self._placed.id, self._scene.failing)
@@ -189,38 +148,19 @@ class _Prompt:
         if self._step.schema_ is not None or not any(isinstance(answer, str) for answer in answers):
             return
         if any(use.origin.path for use in self._uses):
-            edit = put(self._scene.document, (*self._placed.path, "schema"), self._schema(()))
+            edit = put(self._scene.document, (*self._placed.path, "schema"), self._form.schema(()))
             candidate = self._candidate(
                 [edit], "ask for the fields that are read", "add a schema", "response_format", 0.9
             )
             candidate.needs = 0
             yield candidate
 
-    def _schema(self, path: tuple[Json, ...]) -> dict[str, Json]:
-        below = [use for use in self._uses if use.origin.path[:-1] == path and use.origin.path]
-        keys = dict.fromkeys(use.origin.path[-1] for use in below)
-        if EACH in keys:
-            return {"type": "array", "items": self._schema((*path, EACH))}
-        if keys:
-            required = list(
-                dict.fromkeys(use.origin.path[-1] for use in below if not use.is_optional)
-            )
-            return {
-                "type": "object",
-                "properties": {k: self._schema((*path, k)) for k in keys},
-                "required": required,
-            }
-        expected = self._expected_of(path)
-        if self._labels(path) or (expected and all(isinstance(one, str) for one in expected)):
-            return {"type": "string"}
-        if expected and all(isinstance(one, bool) for one in expected):
-            return {"type": "boolean"}
-        return {"type": "number"} if expected and all(map(is_number, expected)) else {}
-
     def _constraints(self, text: str) -> Iterator[Candidate]:
         step, goal = self._step, self._scene.workflow.goal
-        expected = [one for one in self._expected_of(()) if isinstance(one, str) and len(one) <= 40]
-        labels = list(dict.fromkeys([*self._labels(), *expected]))
+        expected = [
+            one for one in self._form.expected_of(()) if isinstance(one, str) and len(one) <= 40
+        ]
+        labels = list(dict.fromkeys([*self._form.labels(), *expected]))
         lines: dict[str, tuple[Cause, float]] = {}
         if labels and step.schema_ is None:
             lines[
@@ -282,6 +222,8 @@ class _Prompt:
                 "content_deviation",
                 1.5 if "check" in self._failures else 2.2,
             )
+        if self._says_too_much:
+            lines["Reply with the answer only, and nothing else."] = "response_format", 1.5
         if "no_progress" in self._failures:
             lines[
                 "Never repeat a tool call. Once a tool has answered, use that and give your answer."
@@ -296,6 +238,16 @@ class _Prompt:
                 cause,
                 cost,
             )
+
+    @property
+    def _says_too_much(self) -> bool:
+        """Whether what is expected stands in the answer, among other words."""
+        return any(
+            isinstance(wanted, str) and wanted and wanted in answer and wanted != answer.strip()
+            for round_, execution in self._scene.executions(self._placed.id, self._scene.failing)
+            if isinstance(answer := answer_of(execution), str)
+            for _, wanted in leaves(round_.outcome.expected)
+        )
 
     def _examples(self, text: str) -> Iterator[Candidate]:
         """From passing runs only, so that no failing case is given its own answer."""

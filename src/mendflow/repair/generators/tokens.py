@@ -134,7 +134,8 @@ def _exchanges(
     if old in _ORDERS:
         yield from _orders(old, near, around.vocabulary)
     elif old in ("==", "==="):
-        yield from ((new, "change an operator", 1.6) for new in (*_ORDERS, "in"))
+        is_text = any(one[0] in "'\"" for one in near)
+        yield from ((new, "change an operator", 1.6) for new in (["in"] if is_text else _ORDERS))
     if not _is_variable(text, token) or old.lower() in ("true", "false"):
         yield from ((new, "change an operator", c) for new, c in _ALTERNATIVES.get(old, {}).items())
     if old in ("not", "!") or (old == "-" and before[-1:] in "([,=:"):

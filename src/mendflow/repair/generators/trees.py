@@ -153,6 +153,17 @@ def _regrouped(node: ast.BinOp | ast.BoolOp, source: Source) -> Iterator[tuple[s
 
 def _relisted(node: ast.expr, source: Source, scope: Scope) -> Iterator[tuple[str, float]]:
     """A list that is tested for membership lacks a member, or has one too many."""
+    match node:
+        case ast.Compare(
+            left=left,
+            ops=[ast.Eq() | ast.NotEq() as sign],
+            comparators=[ast.Constant(value=str(old))],
+        ):
+            # A text that no case has may be how the value was spelt before.
+            test = f"{source.of(left)} {'in' if isinstance(sign, ast.Eq) else 'not in'}"
+            for word, cost in scope.members.items():
+                if word != old:
+                    yield f"{test} {[old, word]}", 1.45 + 0.4 * (old in scope.members) + cost / 2
     if isinstance(node, ast.List | ast.Tuple | ast.Set) and isinstance(
         source.parents.get(node), ast.Compare
     ):

@@ -120,7 +120,9 @@ class Vocabulary:
                 and not any(map(str.isdigit, word))
             )
             if is_slip and (word in self._seen_words or word in self._literals):
-                yield word, 1.0 + 0.3 * (word not in nearby)
+                # If the data's case changed, to normalize it keeps the old spelling too.
+                is_case = old in (word.lower(), word.upper())
+                yield word, 1.0 + 0.3 * (word not in nearby) + 0.4 * is_case
             elif word in nearby and (self.is_known(word) or self._seen_words[word] > 1):
                 yield word, 1.5 + 0.4 * (not self.is_known(word))
             elif word in self._literals and old in self._seen_words and word in self._seen_words:
@@ -237,6 +239,7 @@ def oddness(number: float) -> float:
 def thresholds(observed: Iterable[float]) -> Iterator[float]:
     """The roundest bounds that part the observed values in each possible way."""
     values = sorted(set(observed))
+    is_whole = all(type(value) is int for value in values)
     values = values[:: len(values) // 60 + 1]
     if values:
         values = [
@@ -246,4 +249,6 @@ def thresholds(observed: Iterable[float]) -> Iterator[float]:
         ]
     for low, high in pairwise(values):
         inside = list(roundest(low + 1e-9, high - 1e-9))[:2]
-        yield from [*inside, *([high] if oddness(high) < 1 else [])]
+        yield from (bound for bound in inside if not is_whole or float(bound).is_integer())
+        if oddness(high) < 1 or is_whole:
+            yield high
