@@ -9,6 +9,7 @@ import pytest
 
 import mendflow
 from mendflow.testing import assert_fixed, record, replay
+from tests.support.cluster import Cluster
 from tests.support.mocks import MockServer, Response
 
 SECRET = "made/up+secret"
@@ -127,3 +128,16 @@ def test_the_manuals_examples_pass(cli):
     Path("example.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     tests = [v for k, v in runpy.run_path("example.py").items() if k.startswith("test_")]
     assert [test() for test in tests] == [None, None]
+
+
+def test_a_failed_task_of_the_running_system_becomes_a_test_with_its_files(tmp_path):
+    child = "name: child\nsteps: {a: {kind: set, value: '${{ 1 / 0 }}'}}"
+    with Cluster(tmp_path) as cluster:
+        cluster.start("planner", "executor")
+        cluster.deploy(child)
+        cluster.deploy("name: parent\nsteps: {sub: {kind: call, workflow: child}}")
+        cluster.cli("submit", "parent", "--id", "t-1", "--wait")
+        reply = cluster.json("record", "parent", "t-1")
+    assert "fails at sub.a" in reply["failure"]
+    (tmp_path / "tests/child.yaml").write_text("mendflow: 1\n" + child.replace("/ 0", "/ 1"))
+    runpy.run_path(tmp_path / reply["test"])["test_parent_t_1_is_fixed"]()

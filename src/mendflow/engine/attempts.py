@@ -171,7 +171,7 @@ class Attempts:
         """Make the attempts of a step that calls the outside."""
         run, targets = self.run, kind.targets(self.request)
         tool = kind.tool(self.request)
-        needs = frozenset([*labels(self.needs), *([f"tool:{tool}"] if tool else [])])
+        needs = labels(self.needs) | {f"tool:{tool}"} if tool else labels(self.needs)
 
         async def attempt(target: int) -> None:
             await run.require(needs)
@@ -264,7 +264,7 @@ def _default_retry(attempts: int) -> Retry:
 
 
 def labels(needs: Sequence[str]) -> frozenset[str]:
-    return frozenset(f"label:{label}" for label in needs)
+    return frozenset([f"label:{label}" for label in needs])
 
 
 def placed(failure: Failure, path: str) -> Failure:

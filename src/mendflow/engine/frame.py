@@ -23,7 +23,7 @@ from mendflow.model.identity import ancestors
 from mendflow.model.steps import Retry
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Frame:
     """One execution of one step."""
 

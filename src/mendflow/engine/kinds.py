@@ -14,7 +14,8 @@ from mendflow.model.messages import Token, Usage
 Request = Mapping[str, Json]
 
 
-@dataclass(frozen=True, slots=True)
+# This and `Call` are made for every attempt, and a frozen dataclass is slow to build.
+@dataclass(slots=True)
 class Answer:
     value: object
     usage: Usage | None = None
@@ -22,7 +23,7 @@ class Answer:
     """Logged beside the value, such as a model's raw text."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """One attempt of one step."""
 

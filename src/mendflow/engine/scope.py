@@ -16,7 +16,7 @@ from mendflow.model.values import UnfitValueError, as_json
 Names = Mapping[str, object]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Lookup(Namespace):
     read: Callable[[str], Json]
 
