@@ -33,7 +33,7 @@ async def serve(service: Service) -> None:
     projection = Projection(service, warehouse, queries)
     projection.on_results += [partial(announce_budgets, service.bus, marks), metrics.count]
     roll_call = RollCall(service)
-    roll_call.attach()
+    await roll_call.attach()
     if settings.alert_url:
         await AlertPoster(service, settings.alert_url.get_secret_value()).attach(marks)
     async with Client(",".join(servers_of(settings))) as client:

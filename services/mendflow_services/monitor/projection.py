@@ -37,7 +37,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 BUSY_PAUSE_SECONDS = 1.0
-IDLE_PAUSE_SECONDS = 3.0
+IDLE_PAUSE_SECONDS = 5.0
 LONGEST_EXPIRY_PAUSE_SECONDS = 3600
 # Rewriting the file after erasures may take up one part in this many of the time.
 REWRITE_SHARE = 20

@@ -29,6 +29,8 @@ _COST = (spans.COST, "gen_ai.usage.cost", "llm.cost.total")
 # An agent's span may repeat the model and the tokens of the calls inside it.
 _CALLS = (None, "chat", "text_completion", "generate_content", "embeddings", "LLM", "EMBEDDING")
 _LARGEST_AMOUNT = 10**12
+# The year 9999, past which a time cannot be read back.
+_LAST_MOMENT = 253_370_764_800
 
 _NO_STEP: Row = (None,) * 9
 _NO_CALL: Row = (None,) * 5
@@ -84,26 +86,23 @@ def run_row(run: LoggedRun, outline: Outline | None) -> Row:
 def own_span_rows(run: LoggedRun) -> list[Row]:
     state = run.state
     admitted, rows = state.admitted, []
-    origin = (run.origin, None)
-    whose = (admitted.run, admitted.task.workflow, admitted.version)
+    whose = (run.origin, admitted.run, admitted.task.workflow, admitted.version)
     for span in spans_of(state, content=True):
-        get = span.attributes.get
-        path = get(spans.PATH)
-        is_step = path is not None and spans.ATTEMPT not in span.attributes
+        attributes = span.attributes
+        path = attributes.get(spans.PATH)
+        is_step = path is not None and spans.ATTEMPT not in attributes
         rows.append(
-            origin
-            + _span(span)
+            _span(span, None)
+            + (_own_call(span) if spans.REQUEST_MODEL in attributes else _NO_CALL)
             + whose
-            + (get(spans.STEP), path, get(spans.ERROR_TYPE))
+            + (attributes.get(spans.STEP), path)
             + (_step(state, state.executions[str(path)], span) if is_step else _NO_STEP)
-            + (_own_call(span) if spans.REQUEST_MODEL in span.attributes else _NO_CALL)
         )
     return rows
 
 
 def foreign_span_row(span: Span, received_at: float) -> Row:
-    whose = (None, None, None, None, None, _text(span, (spans.ERROR_TYPE,)))
-    return (None, received_at, *_span(span), *whose, *_NO_STEP, *_call(span))
+    return _span(span, received_at) + _call(span)
 
 
 def incident_row(incident: Incident) -> Row:
@@ -117,8 +116,9 @@ def incident_row(incident: Incident) -> Row:
     )
 
 
-def _span(span: Span) -> Row:
+def _span(span: Span, received_at: float | None) -> Row:
     return (
+        received_at,
         span.trace_id,
         span.span_id,
         span.parent_id,
@@ -130,8 +130,9 @@ def _span(span: Span) -> Row:
         span.status_message,
         span.service,
         _json(span.attributes),
-        _json(span.events or None),
-        _json(span.resource or None),
+        _json(span.events) if span.events else None,
+        _json(span.resource) if span.resource else None,
+        _text(span, (spans.ERROR_TYPE,)),
     )
 
 
@@ -146,7 +147,7 @@ def _step(state: RunState, execution: Execution, span: Span) -> Row:
         span.attributes[spans.REUSED],
         span.attributes.get(spans.TOOL_NAME),
         waiting.ask if waiting else None,
-        waiting.until if waiting else None,
+        min(waiting.until, _LAST_MOMENT) if waiting and waiting.until else None,
         usage.tokens if usage else 0,
         usage.usd if usage else 0.0,
     )

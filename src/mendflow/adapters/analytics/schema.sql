@@ -1,7 +1,7 @@
 -- Change FORMAT in warehouse.py with this file. docs/analytics.md describes the views.
 CREATE SCHEMA stored;
 
-CREATE TABLE stored.progress (name VARCHAR, value BIGINT);
+CREATE TABLE stored.progress AS SELECT '{}' AS marks;
 
 -- `origin` is the sequence of a run's first message. It only grows, so a search for it reads few
 -- blocks; and it tells a run from a later one that has the id of an erased task.
@@ -17,16 +17,17 @@ CREATE TABLE stored.runs (
     critical_path_seconds DOUBLE, communication_bytes BIGINT, shape VARCHAR
 );
 
--- Steps and model calls are spans too. A foreign span has no origin.
+-- Steps and model calls are spans too. A foreign span has nothing from `origin` on.
 CREATE TABLE stored.spans (
-    origin BIGINT, received_at TIMESTAMPTZ,
+    received_at TIMESTAMPTZ,
     trace_id VARCHAR, span_id VARCHAR, parent_id VARCHAR, name VARCHAR, kind VARCHAR,
     started_at TIMESTAMPTZ, seconds DOUBLE, status VARCHAR, status_message VARCHAR,
     service VARCHAR, attributes VARCHAR, events VARCHAR, resource VARCHAR,
-    run VARCHAR, workflow VARCHAR, version INTEGER, step VARCHAR, path VARCHAR, error_type VARCHAR,
+    error_type VARCHAR,
+    model VARCHAR, provider VARCHAR, input_tokens BIGINT, output_tokens BIGINT, usd DOUBLE,
+    origin BIGINT, run VARCHAR, workflow VARCHAR, version INTEGER, step VARCHAR, path VARCHAR,
     step_kind VARCHAR, step_status VARCHAR, attempts INTEGER, reused BOOLEAN, tool VARCHAR,
-    ask VARCHAR, waits_until TIMESTAMPTZ, step_tokens BIGINT, step_usd DOUBLE,
-    model VARCHAR, provider VARCHAR, input_tokens BIGINT, output_tokens BIGINT, usd DOUBLE
+    ask VARCHAR, waits_until TIMESTAMPTZ, step_tokens BIGINT, step_usd DOUBLE
 );
 
 -- sum() passes over NULL, and so would count an unknown price as nothing.

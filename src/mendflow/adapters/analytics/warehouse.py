@@ -1,5 +1,6 @@
 """The DuckDB file: opening, changing and rewriting it. Every call blocks."""
 
+import json
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
@@ -18,8 +19,6 @@ logger = logging.getLogger(__name__)
 
 FORMAT = 1
 FILE_NAME = "analytics.duckdb"
-# The year 9999, where a wait "for ever" is drawn.
-_LAST_MOMENT = 253_370_764_800
 # Incidents are few and quote tasks that may be erased, so they are kept out of the file.
 _IN_MEMORY = """
 ATTACH ':memory:' AS live;
@@ -44,7 +43,7 @@ class Warehouse:
         self._store = store
         self._memory_mb = memory_mb
         self._incidents: list[Row] = []
-        self._columns: dict[str, dict[str, str]] = {}
+        self._appenders: dict[tuple[str, int], duckdb.Appender] = {}
 
     def open(self) -> None:
         try:
@@ -72,6 +71,7 @@ class Warehouse:
         self.path.unlink(missing_ok=True)
 
     def close(self) -> None:
+        self._appenders.clear()
         if hasattr(self, "connection"):
             with suppress(duckdb.Error):
                 self.connection.close()
@@ -81,8 +81,8 @@ class Warehouse:
         """The changes and the progress that they stand for are kept together, or not at all."""
         with self._atomic():
             yield
-            self._execute("DELETE FROM stored.progress")
-            self._append("stored.progress", list((self.progress | progress).items()))
+            marks = json.dumps(self.progress | progress)
+            self._execute("UPDATE stored.progress SET marks = ?", [marks])
         self.progress = self.progress | progress
 
     def put_runs(self, runs: list[Row], spans: list[Row], replaced: list[int]) -> None:
@@ -157,7 +157,7 @@ class Warehouse:
             return "is missing"
         try:
             self._connect()
-            self.progress = dict(self._execute("SELECT name, value FROM stored.progress"))
+            self.progress = json.loads(self._execute("SELECT marks FROM stored.progress")[0][0])
         except duckdb.Error as error:
             if "lock" in str(error).partition('"')[0].lower():
                 raise BadInputError(
@@ -177,6 +177,8 @@ class Warehouse:
     def _resources(self) -> dict[str, Json]:
         return {
             "memory_limit": f"{self._memory_mb}MB",
+            # Each checkpoint compresses the newest rows again, however few were added.
+            "checkpoint_threshold": "48MB",
             "temp_directory": str(self.scratch / "spill"),
             "max_temp_directory_size": f"{4 * self._memory_mb}MB",
             # Or the memory of one large query would stay with the process.
@@ -204,20 +206,26 @@ class Warehouse:
             )
 
     def _append(self, table: str, rows: Sequence[Row]) -> None:
+        """Rows may leave out the table's last columns."""
         if not rows:
             return
-        if table not in self._columns:
-            described = self._execute(f"DESCRIBE {table}")
-            self._columns[table] = {name: kind for name, kind, *_ in described}
+        key = (table, len(rows[0]))
+        appender = self._appenders.pop(key, None) or self._new_appender(*key)
+        try:
+            appender.append_rows(rows)
+            appender.flush()
+        finally:
+            appender.clear()
+        self._appenders[key] = appender
+
+    def _new_appender(self, table: str, columns: int) -> duckdb.Appender:
         given, selected = {}, []
-        for name, kind in self._columns[table].items():
+        for name, kind, *_ in self._execute(f"DESCRIBE {table}")[:columns]:
             is_time = kind.startswith("TIMESTAMP")
             given[name] = "DOUBLE" if is_time else kind
-            bounded = f"CASE WHEN {name} > {_LAST_MOMENT} THEN {_LAST_MOMENT} ELSE {name} END"
-            selected.append(f"to_timestamp({bounded})" if is_time else name)
-        insert = f"INSERT INTO {table} SELECT {', '.join(selected)} FROM appender_data"
-        with self.connection.query_appender(insert, given) as appender:
-            appender.append_rows(rows)
+            selected.append(f"to_timestamp({name}) AS {name}" if is_time else name)
+        insert = f"INSERT INTO {table} BY NAME SELECT {', '.join(selected)} FROM appender_data"
+        return self.connection.query_appender(insert, given)
 
     def _execute(self, statement: str, parameters: Sequence[Json] = ()) -> list[Row]:
         return self.connection.execute(statement, parameters).fetchall()
