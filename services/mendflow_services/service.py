@@ -56,6 +56,7 @@ class Service:
         self.settings = settings
         self.stopping = asyncio.Event()
         self.beat_seconds = 2.0
+        self.last_beat: Heartbeat | None = None
         self.describe: Callable[[], dict[str, Any]] = dict
         """Adds the service's own fields to its heartbeat."""
         self._broker = NatsBroker(
@@ -170,7 +171,7 @@ class Service:
         # A beat that waited out an outage would tell of the past.
         if not self.bus.client.is_connected:
             return
-        heartbeat = Heartbeat(
+        heartbeat = self.last_beat = Heartbeat(
             service=self.name,
             id=self.id,
             pid=os.getpid(),

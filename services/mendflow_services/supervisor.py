@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -39,22 +39,24 @@ class System:
     data: Path
 
 
+@dataclass(eq=False)
 class Child:
-    def __init__(
-        self, name: str, command: Sequence[str], env: Mapping[str, str], output: IO[str]
-    ) -> None:
-        self.name = name
-        self.process: asyncio.subprocess.Process
-        self._command, self._env, self._output = command, env, output
+    name: str
+    command: Sequence[str]
+    env: Mapping[str, str]
+    output: IO[str]
+    folder: Path | None = None
+    process: asyncio.subprocess.Process = field(init=False)
 
     async def start(self) -> None:
         # In a session of its own, so that Ctrl-C reaches only us and we stop things in order.
         self.process = await asyncio.create_subprocess_exec(
-            *self._command,
-            env=self._env,
+            *self.command,
+            env=self.env,
+            cwd=self.folder,
             stdin=asyncio.subprocess.DEVNULL,
-            stdout=self._output,
-            stderr=self._output,
+            stdout=self.output,
+            stderr=self.output,
             start_new_session=True,
             preexec_fn=end_with_parent,
         )
@@ -89,9 +91,12 @@ async def run_system(
     *,
     env: Mapping[str, str] | None = None,
     output: IO[str] | None = None,
-    services: Sequence[str] = SERVICES,
+    alone_in: Path | None = None,
 ) -> AsyncIterator[System]:
-    """Enter when all is ready; on leaving, no process is left. Their logs go to `output`."""
+    """Enter when all is ready; on leaving, no process is left. Their logs go to `output`.
+
+    `alone_in` a folder, the services see neither our mendflow.toml nor our MENDFLOW_* variables.
+    """
     data, output = settings.data.absolute(), output or sys.stderr
     async with AsyncExitStack() as stack:
         stack.enter_context(_locked(data))
@@ -111,8 +116,13 @@ async def run_system(
             "MENDFLOW_PORT": str(port),
             "MENDFLOW_MODEL": settings.model or "",
         }
-        shared_env = {**os.environ, **(env or {}), **passed_on}
-        served = [Child(name, _serve(name, settings), shared_env, output) for name in services]
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not (alone_in and name.startswith("MENDFLOW_"))
+        }
+        env = {**inherited, **(env or {}), **passed_on}
+        served = [Child(name, _serve(name, settings), env, output, alone_in) for name in SERVICES]
         for child in served:
             await child.start()
         stack.push_async_callback(_stop_all, served, settings.drain_seconds + STOP_SECONDS)
@@ -174,7 +184,7 @@ def _free(host: str, port: int, flag: str) -> int:
 
 
 async def _until_ready(settings: Settings, children: list[Child], served: list[Child]) -> None:
-    ready = asyncio.create_task(_answers(settings, {child.name for child in served}))
+    ready = asyncio.create_task(_answers(settings))
     exits = {asyncio.create_task(child.process.wait()): child for child in children}
     try:
         await asyncio.wait([ready, *exits], timeout=START_SECONDS, return_when="FIRST_COMPLETED")
@@ -191,14 +201,14 @@ async def _until_ready(settings: Settings, children: list[Child], served: list[C
             task.cancel()
 
 
-async def _answers(settings: Settings, names: set[str]) -> None:
+async def _answers(settings: Settings) -> None:
     """Return when every service is heard from, and a task would be assigned at once."""
     async with aclosing(await Bus.connect(servers_of(settings), "mendflow-up", 30)) as bus:
         while True:
             with suppress(UnavailableError):
                 roster = await bus.ask(channels.ROSTER, Nothing(), timeout=1)
-                if names <= {one.service for one in roster.services}:
+                if {one.service for one in roster.services}.issuperset(SERVICES):
                     board = await bus.ask(channels.BOARD, Nothing(), timeout=0.3)
-                    if board.executors or "executor" not in names:
+                    if board.executors:
                         return
             await asyncio.sleep(0.1)

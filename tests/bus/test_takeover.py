@@ -10,11 +10,15 @@ from tests.support.cluster import Cluster, eventually
 from tests.support.mocks import Response
 
 TOOLS = """
-import asyncio, os
+import asyncio, os, time
 
 @mendflow.tool(effect="read")
 def die() -> None:
     os._exit(1)
+
+@mendflow.tool(effect="write")
+async def block(seconds: float) -> None:
+    time.sleep(seconds)
 
 @mendflow.tool(effect="read")
 async def hang_once(marker: str) -> int:
@@ -185,6 +189,20 @@ def test_a_run_moves_off_an_executor_where_it_is_stuck(fleet, tmp_path):
     other = fleet.start("executor", tools=TOOLS)
     assert fleet.client.wait("stuck", "t", timeout=60).outputs == {"pid": other.pid}
     assert stuck.poll() is None
+
+
+def test_a_tool_that_blocks_the_loop_costs_its_executor_the_run_only_if_it_goes_on(fleet):
+    fleet.start("executor", "executor", tools=TOOLS)
+    fleet.deploy("""
+        name: blocking
+        inputs: {seconds: {type: number}}
+        steps:
+          a: {kind: tool, use: block, with: {seconds: "${{ inputs.seconds }}"}}
+    """)
+    assert fleet.client.run("blocking", {"seconds": 4}, timeout=60).status == "succeeded"
+    assert (
+        fleet.client.run("blocking", {"seconds": 600}, timeout=60).error.type == "outcome_unknown"
+    )
 
 
 def test_a_run_that_kills_its_executors_is_quarantined(fleet):

@@ -19,6 +19,7 @@ from mendflow.model.base import MendflowError
 from mendflow.model.events import Batch
 from mendflow.model.failures import StepError
 from mendflow_services.executor.holding import Holding, Workplace
+from mendflow_services.executor.pulse import Pulse
 from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
@@ -45,9 +46,10 @@ async def serve(service: Service) -> None:
         service.describe = executor.describe
         service.hear(channels.ORDER, executor.obey, id=service.id)
         service.answer(TRIAL, executor.try_out, id=service.id)
-        await service.run(executor.drain)
+        with Pulse(service):
+            await service.run(executor.drain)
     if export:
-        export.shutdown()
+        await asyncio.to_thread(export.shutdown)
 
 
 class Executor:

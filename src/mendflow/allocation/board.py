@@ -18,6 +18,8 @@ SUSPECT_AFTER_LOSSES = 2
 PROBATION_SECONDS = 2.0
 OVERLOADED = 0.5
 MOVE_AFTER_SECONDS = 1.0
+# An executor that was slow once would otherwise never get the work that proves it quick.
+FORGET_PACE_SECONDS = 5.0
 
 
 @dataclass(eq=False)
@@ -64,7 +66,7 @@ class Board:
         if entry is None or (entry.holder and entry.holder.id != released.executor):
             return
         if entry.holder and released.closed:
-            entry.holder.note_pace(entry.ticket.workflow, now - entry.held_since)
+            entry.holder.note_pace(entry.ticket.workflow, now - entry.held_since, now)
         self._unhold(entry)
         entry.losses = 0
         if released.closed and entry.sequence <= released.sequence:
@@ -79,6 +81,8 @@ class Board:
             executor = Executor(executor_id, capacity, frozenset())
             self.executors[executor_id] = executor
         executor.capacity, executor.capabilities = capacity, frozenset(capacity.capabilities)
+        if capacity.blocked:
+            return
         listed = set(capacity.runs)
         for run in listed - executor.runs:
             if entry := self.entries.get(run):
@@ -90,6 +94,8 @@ class Board:
         tried = self.entries.get(executor.on_probation or "")
         if tried and now - tried.held_since >= PROBATION_SECONDS:
             executor.on_probation = None
+        if not executor.runs and now - executor.paced_at > FORGET_PACE_SECONDS:
+            executor.pace.clear()
         self._relieve(executor, now)
 
     def lose(self, executor_id: str) -> None:

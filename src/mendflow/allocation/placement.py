@@ -20,13 +20,15 @@ class Executor:
     runs: set[str] = field(default_factory=set)
     pace: dict[str, float] = field(default_factory=dict)
     """Seconds that a run of each workflow lately took here; a workflow listed here is warm."""
+    paced_at: float = 0.0
     on_probation: str | None = None
     """The one run here that is suspected of killing executors."""
 
     def load_with(self, more: int) -> float:
         return (len(self.runs) + more) / self.capacity.slots
 
-    def note_pace(self, workflow: str, seconds: float) -> None:
+    def note_pace(self, workflow: str, seconds: float, now: float) -> None:
+        self.paced_at = now
         before = self.pace.get(workflow, seconds)
         self.pace[workflow] = before + PACE_WEIGHT * (seconds - before)
 
@@ -68,7 +70,7 @@ def objection(
     ticket: Ticket, executor: Executor, running: Mapping[str, int], *, suspect: bool
 ) -> str | None:
     """Why the run may not go to this executor now, if there is a reason."""
-    if executor.capacity.draining or executor.capacity.stalled:
+    if executor.capacity.draining or executor.capacity.stalled or executor.capacity.blocked:
         return "the executors that could run it are stopping or stalled"
     if ticket.urgent:
         return None

@@ -56,6 +56,7 @@ class Capacity(Record):
     runs: list[str] = []
     stalled: list[str] = Field(default=[], description="Runs that should have moved on by now.")
     draining: bool = False
+    blocked: bool = Field(default=False, description="Its loop is held up, so `runs` is old.")
 
 
 class Heartbeat(Record):

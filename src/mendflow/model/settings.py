@@ -45,7 +45,7 @@ class Settings(MonitorSettings):
     tools: list[Path] = []
     labels: list[str] = []
     location: str | None = None
-    slots: int = Field(256, ge=1, description="Runs that one executor holds at once.")
+    slots: int = Field(1000, ge=1, description="Runs that one executor holds at once.")
     drain_seconds: float = Field(30, ge=0, description="How long a stop waits for effects.")
     sandbox: Literal["required", "unsafe"] = "required"
     sandbox_memory_mb: int = Field(256, ge=32)

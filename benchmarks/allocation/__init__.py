@@ -1,0 +1,1 @@
+"""Allocation beside its baselines, on real processes."""
