@@ -160,8 +160,9 @@ class Service:
                 await self.stopping.wait()
                 if drain:
                     await drain()
-                for task in tasks:
-                    task.cancel()
+                # Python 3.11's wait_for, which nats-py uses, can swallow a cancellation.
+                while [task for task in tasks if task.cancel()]:
+                    await asyncio.wait(tasks, timeout=0.1)
             await self.beat(leaving=True)
         finally:
             with suppress(*BUS_ERRORS):

@@ -1,4 +1,4 @@
-"""The fenced log, on a real server."""
+"""The fenced log and the rules of delivery, on a real server."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from contextlib import aclosing
 import pytest
 
 from mendflow import MendflowError
-from mendflow.adapters.bus import layout
+from mendflow.adapters.bus import channels, layout, reading
 from mendflow.adapters.bus.connection import Bus
 from mendflow.adapters.bus.journal import StreamJournal
 from mendflow.adapters.bus.provision import provision
@@ -16,7 +16,9 @@ from mendflow.adapters.bus.versions import Versions
 from mendflow.engine.context import JournalError
 from mendflow.engine.run import admit
 from mendflow.model.events import Batch, RunClaimed, Signalled
-from mendflow.model.messages import Task
+from mendflow.model.messages import DeadLetter, FeedbackGiven, Task
+from mendflow.model.settings import Settings
+from mendflow_services.service import Service
 
 RUN = "w.t.1"
 
@@ -106,3 +108,24 @@ async def test_streams_of_a_later_format_are_refused(bus):
     await bus.js.update_stream(config, description=f"mendflow format {layout.FORMAT + 1}")
     with pytest.raises(MendflowError, match="upgrade mendflow"):
         await provision(bus.js, 1)
+
+
+async def test_a_message_that_always_fails_is_buried_and_blocks_nothing(cluster, bus):
+    handled = asyncio.Queue()
+
+    async def handle(given):
+        if given.run == "poison":
+            raise RuntimeError("cannot")
+        handled.put_nowait(given.run)
+
+    service = Service("tester", Settings(nats_url=cluster.url))
+    await service.connect()
+    service.consume(channels.FEEDBACK, handle)
+    running = asyncio.create_task(service.run())
+    for run in ("poison", "sound"):
+        await bus.send(channels.FEEDBACK, FeedbackGiven(run=run))
+    assert await handled.get() == "sound"
+    [entry] = await reading.scan(bus, layout.REJECTED.name, "mendflow.dead.tester")
+    assert "poison" in (await entry.read(bus, DeadLetter)).body
+    service.stopping.set()
+    await running

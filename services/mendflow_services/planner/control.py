@@ -106,8 +106,7 @@ class Controls:
         check_expected(workflow, expected)
         signal = Signalled(at=time.time(), action="feedback", data=expected)
         await self._runs.signal(admitted.run, signal)
-        given = FeedbackGiven(run=admitted.run, expected=expected)
-        await self._service.bus.send(channels.FEEDBACK, given)
+        await self._service.bus.send(channels.FEEDBACK, FeedbackGiven(run=admitted.run))
         return Controlled(run=admitted.run, message="the feedback is recorded")
 
     async def _settle(self, control: Control, state: RunState) -> Controlled:

@@ -11,7 +11,7 @@ from mendflow.adapters.bus.connection import patiently
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import BadInputError
 from mendflow.model.identity import RunId
-from mendflow.model.messages import Erased, TaskRef
+from mendflow.model.messages import DeadLetter, Erased, TaskRef
 from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
@@ -36,6 +36,10 @@ class Retention:
         for entry in await reading.scan(self._bus, layout.NOTICES.name, notices):
             if entry.headers.get(headers.TASK) == task.id:
                 await self._remove(layout.NOTICES, entry, overwrite=True)
+        for entry in await reading.scan(self._bus, layout.REJECTED.name, channels.DEAD.to()):
+            body = (await entry.read(self._bus, DeadLetter)).body
+            if f'"{task.id}"' in body and f'"{task.workflow}"' in body:
+                await self._remove(layout.REJECTED, entry, overwrite=True)
         await self._delete([task], overwrite=True)
         return Nothing()
 

@@ -122,8 +122,9 @@ class TaskRef(Record):
 
 
 class FeedbackGiven(Record):
+    """The feedback itself is in the run's log, and is erased with it."""
+
     run: str
-    expected: dict[str, Json]
 
 
 class Erased(Record):

@@ -50,7 +50,7 @@ async def _demo(args: argparse.Namespace, folder: Path) -> int:
     staged = f"The shop is a stand-in. The model's answers are {answers}."
     narrator.say(
         narrator.paint(
-            f"{staged}\nAll else is real (and --model asks a model live). Starting NATS and six services…",
+            f"{staged}\nAll else is real. Starting NATS and six services…",
             DIM,
         )
     )
