@@ -5,6 +5,46 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from mendflow_services.monitor.dashboard import actions
+from mendflow_services.monitor.dashboard.pages import (
+    executors,
+    incidents,
+    overview,
+    run,
+    runs,
+    sql,
+    traces,
+    workflows,
+)
+from mendflow_services.monitor.deps import Deps
 
-def add_dashboard(app: FastAPI, deps: object) -> None:
+__all__ = ["PAGES", "add_dashboard"]
+
+PAGES = (
+    "/",
+    "/?within=30d",
+    "/approvals",
+    "/runs",
+    "/runs?status=failed&workflow={workflow}",
+    "/runs?q=nowhere",
+    "/runs/{run}",
+    "/incidents",
+    "/incidents/{incident}",
+    "/workflows",
+    "/workflows/{workflow}",
+    "/workflows/{workflow}/specifications",
+    "/workflows/{workflow}/report",
+    "/traces",
+    "/traces?status=failed",
+    "/traces/{trace}",
+    "/executors",
+    "/sql",
+)
+"""Every page, for tests and benchmarks to fill in and visit."""
+
+
+def add_dashboard(app: FastAPI, deps: Deps) -> None:
+    app.state.deps = deps
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    for module in (overview, runs, run, incidents, workflows, traces, executors, sql, actions):
+        app.include_router(module.router, include_in_schema=False)

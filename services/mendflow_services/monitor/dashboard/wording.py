@@ -74,3 +74,13 @@ def as_json(value: Json, indent: int | None = 2) -> str:
 def shown(value: Json, indent: int | None = 2) -> str:
     """Text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else as_json(value, indent)
+
+
+def brief(value: Json) -> str:
+    """A run's inputs, or the like, on one line."""
+    if isinstance(value, dict):
+        return "  ".join(f"{name}: {shown(one, None)[:80]}" for name, one in value.items())[:200]
+    return "" if value is None else shown(value, None)[:200]
+
+
+FILTERS = (count, counted, money, percent, duration, moment, ago, words, as_json, shown, brief)

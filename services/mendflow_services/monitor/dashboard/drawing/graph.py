@@ -81,14 +81,15 @@ class Picture:
 
 def draw(block: Block, marks: Mapping[str, Mark], *, whole: bool = False) -> Picture:
     """`marks` is by step id."""
-    return _draw(block, marks, fold=not whole and len(list(_ids(block))) > ROOMY_STEPS)
+    return _draw(block, marks, fold=not whole and len(list(places(block))) > ROOMY_STEPS)
 
 
-def _ids(block: Block) -> Iterator[str]:
+def places(block: Block, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each step's path without indexes, and its id."""
     for node in block.nodes.values():
-        yield node.id
+        yield prefix + node.id, node.id
         if node.inner:
-            yield from _ids(node.inner)
+            yield from places(node.inner, f"{prefix}{node.id}.")
 
 
 def _draw(block: Block, marks: Mapping[str, Mark], *, fold: bool) -> Picture:
@@ -96,7 +97,7 @@ def _draw(block: Block, marks: Mapping[str, Mark], *, fold: bool) -> Picture:
     links: dict[Link, str] = {}
     for name, node in block.nodes.items():
         mark = marks.get(name, Mark())
-        inside = list(_ids(node.inner)) if node.inner else []
+        inside = [step for _, step in places(node.inner)] if node.inner else []
         is_eventful = any(marks[one].is_eventful for one in (name, *inside) if one in marks)
         is_shut = bool(inside) and fold and not is_eventful
         notes = [node.step.kind, mark.note, f"{len(inside)} inside" if is_shut else ""]
