@@ -121,6 +121,14 @@ def test_a_wrong_answer_stays_wrong_in_the_replay(cli):
     assert assert_fixed("desk.yaml", reply["recording"]).outputs == {"a": 2}
 
 
+def test_a_log_that_lacks_a_line_is_bad_input(recorded, cli):
+    recorded({"total": 5})
+    lines = Path("run.jsonl").read_text().splitlines()
+    Path("run.jsonl").write_text("\n".join(lines[:2] + lines[3:]))
+    status, _, error = cli("record", "run.jsonl")
+    assert (status, "event 2 (step.succeeded)" in error) == (2, True)
+
+
 def test_the_manuals_examples_pass(cli):
     cli("init")
     cli("run", "refund.yaml", "--record", "recordings")

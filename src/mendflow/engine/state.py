@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, assert_never
 
-from mendflow.model.base import Effect, Json
+from mendflow.model.base import BadInputError, Effect, Json
 from mendflow.model.events import (
     AttemptFailed,
     Event,
@@ -121,8 +121,14 @@ class RunState:
         if not isinstance(admitted, RunAdmitted):
             raise ValueError(f"a run's log must begin with run.admitted, not {admitted.type}")
         state = cls(admitted)
-        for event in rest:
-            state.apply(event)
+        for number, event in enumerate(rest, 2):
+            try:
+                state.apply(event)
+            except (LookupError, ValueError):
+                raise BadInputError(
+                    f"the log of {admitted.run} is not whole: event {number} ({event.type}) "
+                    "does not follow from those before it; record the run again"
+                ) from None
         return state
 
     def apply(self, event: Event) -> None:
