@@ -47,7 +47,7 @@ def project(warehouse, runs, entries, stream=()):
 
 def span(number=1, **attributes):
     ids = {"trace_id": "a" * 32, "span_id": f"{number:016x}"}
-    return Span(**ids, name="s", start=1.7e9 + number / 3, end=1.8e9, attributes=attributes)
+    return Span(**ids, name="s", start=1.7e9, end=1.7e9 + number / 3, attributes=attributes)
 
 
 def reopened(warehouse, store=1):

@@ -104,7 +104,7 @@ class Queries:
             self._turns.release()
             raise
         running = asyncio.wrap_future(self._threads.submit(_reading, cursor, query, work))
-        running.add_done_callback(lambda _: self._turns.release())
+        running.add_done_callback(self._give_turn_back)
         deadline = time.monotonic() + seconds
         try:
             while not (await asyncio.wait([running], timeout=_LOOK_SECONDS))[0]:
@@ -118,11 +118,15 @@ class Queries:
         finally:
             _stop(cursor, running)
 
+    def _give_turn_back(self, ended: asyncio.Future[T]) -> None:
+        self._turns.release()
+        # Nobody waits for a query that was stopped, and asyncio would log its error.
+        ended.exception()
+
 
 def _stop(cursor: Cursor, running: asyncio.Future[T]) -> None:
     """An interrupt that comes between two statements is lost, so it is repeated."""
     if running.done():
-        running.exception()
         return
     with suppress(duckdb.Error):
         cursor.interrupt()

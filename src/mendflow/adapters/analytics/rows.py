@@ -125,6 +125,7 @@ def _span(span: Span, received_at: float | None) -> Row:
         span.name,
         span.kind,
         span.start,
+        span.end,
         span.end - span.start,
         span.status,
         span.status_message,

@@ -21,7 +21,8 @@ CREATE TABLE stored.runs (
 CREATE TABLE stored.spans (
     received_at TIMESTAMPTZ,
     trace_id VARCHAR, span_id VARCHAR, parent_id VARCHAR, name VARCHAR, kind VARCHAR,
-    started_at TIMESTAMPTZ, seconds DOUBLE, status VARCHAR, status_message VARCHAR,
+    started_at TIMESTAMPTZ, ended_at TIMESTAMPTZ, seconds DOUBLE,
+    status VARCHAR, status_message VARCHAR,
     service VARCHAR, attributes VARCHAR, events VARCHAR, resource VARCHAR,
     error_type VARCHAR,
     model VARCHAR, provider VARCHAR, input_tokens BIGINT, output_tokens BIGINT, usd DOUBLE,
@@ -32,8 +33,6 @@ CREATE TABLE stored.spans (
 
 -- sum() passes over NULL, and so would count an unknown price as nothing.
 CREATE MACRO total_usd(usd) AS CASE WHEN count(usd) = count(*) THEN coalesce(sum(usd), 0) END;
-CREATE MACRO stored.later(moment, seconds) AS
-    make_timestamptz(epoch_us(moment) + (seconds * 1e6)::BIGINT);
 
 CREATE VIEW runs AS SELECT
     run, id, workflow, version, status, trace_id, started_at, ended_at, seconds,
@@ -47,7 +46,7 @@ FROM stored.runs;
 
 CREATE VIEW spans AS SELECT
     trace_id, span_id, parent_id, name, kind,
-    started_at, stored.later(started_at, seconds) AS ended_at, seconds,
+    started_at, ended_at, seconds,
     status, status_message, service, run, workflow, step, model,
     input_tokens + output_tokens AS tokens, input_tokens, output_tokens, usd,
     attributes::JSON AS attributes,
@@ -56,8 +55,7 @@ FROM stored.spans;
 
 CREATE VIEW steps AS SELECT
     run, workflow, version, step, path, step_kind AS kind, step_status AS status, started_at,
-    CASE WHEN step_status NOT IN ('running', 'waiting')
-        THEN stored.later(started_at, seconds) END AS ended_at,
+    CASE WHEN step_status NOT IN ('running', 'waiting') THEN ended_at END AS ended_at,
     CASE WHEN step_status NOT IN ('running', 'waiting') THEN seconds END AS seconds,
     attempts, reused, tool, step_tokens AS tokens, step_usd AS usd,
     nullif(status_message, '') AS error, error_type,

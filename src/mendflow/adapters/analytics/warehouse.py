@@ -92,17 +92,20 @@ class Warehouse:
 
     def add_foreign_spans(self, received: list[tuple[Span, float]]) -> None:
         """An exporter that missed our answer sends its spans again; the first copy stands."""
-        new = {(one[0].trace_id, one[0].span_id): one for one in reversed(received)}
-        starts = [span.start for span, _ in received]
+        new: dict[str, tuple[Span, float]] = {}
+        for span, at in received:
+            new.setdefault(span.trace_id + span.span_id, (span, at))
+        # Spans are sent as they end, so a batch's ends lie close together, and few blocks are read.
+        ends = [span.end for span, _ in received] or [0]
         known = self._execute(
-            """SELECT trace_id, span_id FROM stored.spans
-            WHERE started_at BETWEEN to_timestamp(?) AND to_timestamp(?)
-            AND span_id IN (SELECT unnest(string_split(?, ' ')))""",
-            [min(starts, default=0), max(starts, default=0), " ".join(key[1] for key in new)],
+            """SELECT trace_id || span_id AS key FROM stored.spans
+            WHERE ended_at BETWEEN to_timestamp(?) AND to_timestamp(?)
+            AND key IN (SELECT unnest(string_split(?, ' ')))""",
+            [min(ends), max(ends), " ".join(new)],
         )
-        for key in known:
+        for (key,) in known:
             new.pop(key, None)
-        self._append("stored.spans", [foreign_span_row(*one) for one in reversed(new.values())])
+        self._append("stored.spans", [foreign_span_row(*one) for one in new.values()])
 
     def put_incidents(self, incidents: list[Row]) -> None:
         self._incidents = incidents
