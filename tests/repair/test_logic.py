@@ -129,6 +129,7 @@ SLIPS = {
     "too few rounds": (LOOP, SCORES, "max: 20", "max: 2"),
     "a round too many": (LOOP, SCORES, "at >= len", "at > len"),
     "state that stands still": (LOOP, SCORES, "      at: ${{ state.at + 1 }}\n", ""),
+    "state that is overwritten": (LOOP, SCORES, "state.sum + steps.score", "steps.score"),
     "an operator in a map": (LOOP, SCORES, "item * 2", "item + 2"),
     "an optional key": (PROFILE, USERS, ".get('coupon', 0)", ".coupon"),
     "a null": (PROFILE, USERS, " or inputs.user.name", ""),

@@ -58,6 +58,18 @@ async def test_a_step_whose_fields_are_read_is_given_a_schema():
     assert await done.outputs(text="I saw a fox") == {"animal": "fox"}
 
 
+@pytest.mark.parametrize(
+    ("reader", "wording"),
+    [("from_json(steps.ask).name", '```json\n{"name": "%s"}\n```'), ("steps.ask", " %s.\n")],
+)
+async def test_an_answer_in_a_loose_form_is_tidied_with_no_new_call(reader, wording):
+    text = ASK.replace("steps.ask }}", reader + " }}")
+    done = await repaired(text, ANIMALS, provided=worker(lambda request: wording % animal(request)))
+
+    assert await done.outputs(text="I saw a fox") == {"animal": "fox"}
+    assert not any(case.live for case in done.report.cases)
+
+
 async def test_a_truncated_answer_raises_the_limit_and_leaves_the_prompt():
     def answer(request):
         return (

@@ -84,6 +84,21 @@ async def test_a_check_that_rightly_fails_is_not_silenced():
     assert done.verdict == "unrepaired"
 
 
+async def test_a_check_that_caught_bad_data_is_not_met_by_copying_its_other_side():
+    text = """
+    inputs: {net: {type: number}, tax: {type: number}, stated: {type: number}}
+    steps: {}
+    outputs: {total: "${{ inputs.net + inputs.tax }}"}
+    checks: [outputs.total == inputs.stated]
+    """
+    bills = [(10, 2, 12), (30, 6, 36), (20, 4, 77), (50, 10, 13)]
+    done = await repaired(
+        text, [dict(zip(("net", "tax", "stated"), one, strict=True)) for one in bills]
+    )
+
+    assert done.verdict == "unrepaired"
+
+
 async def test_expectations_that_follow_no_rule_are_not_memorized():
     text = """
     inputs: {n: {type: integer}}

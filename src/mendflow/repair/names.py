@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
 _KINDRED = [
-    "total amount sum price cost charge value due gross payable grand fee",
+    "total amount sum price cost charge value due gross net payable grand fee",
     "quantity qty count number units num stock available hand inventory level",
     "id identifier key uid uuid ref reference code sku no",
     "name title label display",
@@ -38,6 +38,9 @@ _KINDRED = [
     "language lang locale",
     "next cursor",
     "currency ccy",
+    "version revision",
+    "page offset",
+    "size width height",
     "point",
     "age",
 ]
@@ -60,7 +63,7 @@ _FILLERS = frozenset({"is", "has", "the", "of", "in", "new", "v", "2", "value", 
 # These turn a thing into another thing.
 _QUALIFIERS = frozenset(
     [
-        "sub", "old", "previous", "prev", "last", "original", "net", "before", "excl", "max",
+        "sub", "old", "previous", "prev", "last", "original", "before", "excl", "max",
         "min", "avg", "average", "legacy", "deprecated",
     ]
 )  # fmt: skip

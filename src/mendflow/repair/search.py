@@ -180,7 +180,8 @@ class Search:
             gains.append(0 if is_stopped else progress(parent.outcomes[case], after))
             is_costly = self._lab.trials.total > trials or len(after.executions) > _LONG_RUN
             patience = _PATIENCE_IF_COSTLY if is_costly else _PATIENCE
-            if len(gains) >= patience and max(gains) <= 0:
+            is_still_down = bool(candidate.rerun and outage(after))
+            if (len(gains) >= patience or is_still_down) and max(gains) <= 0:
                 break
         if sum(gains) <= 0:
             failure = next((outcomes[case].failure for case in parent.open & affected), None)

@@ -84,7 +84,7 @@ def edits_for(sources: Mapping[Site, str]) -> list[Edit]:
     contents: dict[KeyPath, Json] = {}
     for site in sorted(sources, key=lambda site: site.span or (0, 0), reverse=True):
         if site.span:
-            text, (start, end) = contents.get(site.path, site.written), site.span
+            text, (start, end) = str(contents.get(site.path, site.written)), site.span
             contents[site.path] = text[:start] + sources[site] + text[end:]
         else:
             contents[site.path] = _as_field(sources[site])

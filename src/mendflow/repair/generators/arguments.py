@@ -7,7 +7,7 @@ from mendflow.model.base import Json
 from mendflow.model.failures import Failure
 from mendflow.model.patch import Edit, put, value_at
 from mendflow.model.problems import KeyPath
-from mendflow.repair.candidates import Candidate
+from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.sight import Sight
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
@@ -19,7 +19,8 @@ _NAMED = re.compile(
     r"""|(\w+) is (?:required|missing)|(?:parameter|field|argument|missing|use):? (\w+)"""
 )
 _PATH = re.compile(r"(?<![\w/:.])/[\w-]+(?:/[\w-]+)*")
-_MOST_NAMES = 6
+_SEGMENT = re.compile(r"(?<=[^/:]/)[A-Za-z][\w-]*(?=[/?]|$)")
+_MOST_NAMES, _MOST_VALUES = 6, 16
 
 
 def argument_candidates(scene: Scene) -> Iterator[Candidate]:
@@ -29,6 +30,8 @@ def argument_candidates(scene: Scene) -> Iterator[Candidate]:
             for _, e in scene.executions(placed.id, scene.failing)
             if e.failure and e.failure.step == e.path
         ]
+        if not failures and placed.step.kind != "call":
+            yield from _left_out(scene, placed)
         for failure in [one for one in failures if one.type in _REFUSALS][:1]:
             for name in failure.details.get("close", ()):
                 edit = put(scene.document, (*placed.path, "use"), name)
@@ -42,12 +45,43 @@ def argument_candidates(scene: Scene) -> Iterator[Candidate]:
                 )
             for field in ("with", "query", "json", "form"):
                 given = value_at(scene.document, placed.path).get(
-                    field, {} if field == "with" else None
+                    field, {} if field == _field_of(placed) else None
                 )
                 if isinstance(given, dict):
                     yield from _arguments(scene, placed, (*placed.path, field), given, failure)
             if failure.type == "http":
                 yield from _urls(scene, placed, failure)
+
+
+def _field_of(placed: Placed) -> str:
+    """Where the step's arguments stand, or would."""
+    if placed.step.kind != "http":
+        return "with"
+    return "json" if "json_" in placed.step.model_fields_set else "query"
+
+
+def _left_out(scene: Scene, placed: Placed) -> Iterator[Candidate]:
+    """An input, or a loop's key, that nothing reads may be an optional argument of a read."""
+    if any(execution.effect != "read" for _, execution in scene.executions(placed.id)):
+        return
+    sight, field = Sight(scene), _field_of(placed)
+    for reference in sight.of(placed):
+        root, _, name = reference.partition(".")
+        is_read = any(
+            reference in site.source for site in scene.sites if site.path[-2:] != ("next", name)
+        )
+        if root in ("inputs", "state") and name.isidentifier() and not is_read:
+            edit = put(scene.document, (*placed.path, field, name), marked(reference))
+            summary = f"pass {reference} to {placed.id}"
+            yield Candidate(
+                [edit],
+                summary,
+                "add an argument",
+                "tool_invocation",
+                placed.id,
+                1.3,
+                needs_for(1.3),
+            )
 
 
 def _wanted(failure: Failure, given: dict[str, Json]) -> list[str]:
@@ -105,12 +139,20 @@ def _arguments(
         yield candidate(
             [Edit(operator="remove", target=(*place, old))], f"leave out {old}", 2.2, False
         )
+    in_sight = Sight(scene).of(placed) if wanted else {}
     for new in wanted:
-        for reference in Sight(scene).of(placed):
-            words = re.split(r"[.\[]", reference.replace(".body", ""))
-            if (alike := max(likeness(new, words[-1]), likeness(new, "_".join(words[-2:])))) > 0.4:
-                edit = put(scene.document, (*place, new), marked(reference))
-                yield candidate([edit], f"pass {reference} as {new}", 2.3 - alike, alike > 0.8)
+        likenesses = {reference: _suits(new, reference) for reference in in_sight}
+        for reference in sorted(in_sight, key=lambda one: -likenesses[one])[:_MOST_VALUES]:
+            edit, alike = (
+                put(scene.document, (*place, new), marked(reference)),
+                likenesses[reference],
+            )
+            yield candidate([edit], f"pass {reference} as {new}", 2.3 - alike, alike > 0.8)
+
+
+def _suits(argument: str, reference: str) -> float:
+    words = re.split(r"[.\[]", reference.replace(".body", ""))
+    return max(likeness(argument, words[-1]), likeness(argument, "_".join(words[-2:])))
 
 
 def _urls(scene: Scene, placed: Placed, failure: Failure) -> Iterator[Candidate]:
@@ -128,6 +170,17 @@ def _urls(scene: Scene, placed: Placed, failure: Failure) -> Iterator[Candidate]
         segments = new.split("/")
         for length in range(2, len(segments) + 1):
             urls[url[: written.start()] + "/".join(segments[:length]) + url[written.end() :]] = 1.5
+    is_never_found = all(execution.failure for _, execution in scene.executions(placed.id))
+    for segment in (
+        _SEGMENT.finditer(url) if failure.details.get("status") == 404 and is_never_found else ()
+    ):
+        word = segment[0]
+        others = (
+            [f"v{int(word[1:]) + 1}"]
+            if re.fullmatch(r"v\d+", word)
+            else [word.removesuffix("s"), f"{word}s"]
+        )
+        urls |= {url[: segment.start()] + other + url[segment.end() :]: 1.8 for other in others}
     for new, cost in urls.items():
         if new != url:
             edit = put(scene.document, (*placed.path, "url"), new)
@@ -139,5 +192,5 @@ def _urls(scene: Scene, placed: Placed, failure: Failure) -> Iterator[Candidate]
                 placed.id,
                 cost,
                 0.9,
-                True,
+                cost < 1.8,
             )

@@ -121,6 +121,9 @@ def normal_forms(values: Sequence[Json]) -> Iterator[Conversion]:
     }
     if any(re.match(r"\d{4}-\d\d-\d\d[T ]\d", text) for text in texts):
         forms["§[:10]"] = 0.2
+    for opening, closing in ("{}", "[]"):
+        if any(opening in text[1:] and closing in text for text in texts):
+            forms[f"§[§.find({opening!r}):§.rfind({closing!r}) + 1]"] = 0.1
     for template, cost in forms.items() if texts else ():
         yield Conversion(template, "in a normal form", cost, guard, "encoding")
     for mark in "/.":

@@ -20,7 +20,7 @@ from mendflow.repair.names import likeness
 from mendflow.repair.rounds import NoValue, value_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Site, edits_for
-from mendflow.repair.syntax import Source, key_read, kind_of, leaves
+from mendflow.repair.syntax import Source, key_read, kind_of, leaves, reading
 
 FITTED_BITS = 5.0
 _ROOTS = ("inputs", "steps", "item", "index", "state")
@@ -34,7 +34,10 @@ def expression_candidates(scene: Scene) -> Iterator[Candidate]:
         if any(one.round.case in scene.failing for one in scene.sightings(site)):
             by_step[site.step, site.field].append(site)
             mutator = _Mutator(scene, site, vocabulary, sight)
-            yield from map(mutator.candidate, mutator.changes())
+            for candidate in map(mutator.candidate, mutator.changes()):
+                # Where the two sides agree in other runs, the check has caught bad data.
+                if not (candidate.doubt and scene.passing):
+                    yield candidate
     for sites in by_step.values():
         yield from _exchanged(sites[:12])
 
@@ -148,6 +151,10 @@ class _Mutator:
         ):
             yield Change(site.written, f"evaluate {site.written}", "evaluate a text", 1.0)
         yield from self._other_references()
+        own = f"state.{site.path[-1]}"
+        if site.field == "next" and site.span and own not in site.source:
+            added = f"{own} + {self._source.atom(site.expression.tree)}"
+            yield Change(added, f"add to {own}", "keep a loop's state", 1.3)
         if site.field in _IN_A_PROMPT and isinstance(self._source.tree, ast.Attribute | ast.Name):
             return
         around = self._surroundings()
@@ -156,6 +163,7 @@ class _Mutator:
             yield from tree_changes(
                 self._source, Scope(self._kinds, self._terms(), self._tests(), around.members)
             )
+            yield from self._filters()
 
     def _evaluate(self, node: ast.expr) -> list[Json]:
         try:
@@ -341,3 +349,24 @@ class _Mutator:
             if texts[one] & texts[other] and any(map(self._sight.is_unread, (one, other))):
                 tests |= {f"{one} == {other}": 0.4, f"{one} != {other}": 0.4}
         return tests
+
+    def _filters(self) -> Iterator[Change]:
+        """A comprehension takes items that it should pass over."""
+        for clause in ast.walk(self._source.tree):
+            if not isinstance(clause, ast.comprehension) or not isinstance(clause.target, ast.Name):
+                continue
+            name, end = clause.target.id, self._source.span([clause.iter, *clause.ifs][-1])[1]
+            tests = {}
+            for path, value in leaves(
+                [v for v in self._values(clause.iter) if isinstance(v, list)]
+            ):
+                part = reading(name, path[2:])
+                if value is None or isinstance(value, bool):
+                    tests |= dict.fromkeys(
+                        [f"{part} is not None"] if value is None else [part, f"not {part}"], 1.9
+                    )
+                elif isinstance(value, str) and self._vocabulary.is_known(value):
+                    tests |= {f"{part} == {value!r}": 2.0, f"{part} != {value!r}": 2.35}
+            for test, cost in list(tests.items())[:40]:
+                text = f"{self._site.source[:end]} if {test}{self._site.source[end:]}"
+                yield Change(text, f"take only items if {test}", "add a filter", cost)

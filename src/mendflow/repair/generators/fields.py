@@ -190,7 +190,15 @@ class _Producer(Shape):
             is_known = any(
                 new and (new in before or f"'{new}'" in self._scene.text) for new in converted
             )
-            if converted and (is_known or path in self._read):
+            if converted and "§.find" in conversion.template and "JSON" in self._errors:
+                fix = Fix(
+                    path,
+                    path,
+                    conversion._replace(name="from its first bracket", cause="response_format"),
+                    False,
+                )
+                yield Option(fix, 1.1, 0)
+            elif converted and (is_known or path in self._read):
                 cost = (1.2 if is_known else 1.7) + conversion.cost
                 yield Option(
                     Fix(path, path, conversion, False),
@@ -241,7 +249,8 @@ class _Producer(Shape):
         sources = at_readers(fixes, self._uses)
         is_hidden = any(fix.path in self._read_inside for fix in fixes)
         is_short = sources and len(sources) == len(fixes) == 1 and not is_hidden
-        is_short = is_short and sum(use.origin.path == fixes[0].path for use in self._uses) == 1
+        path = fixes[0].path
+        is_short = is_short and sum(use.origin.path[: len(path)] == path for use in self._uses) == 1
         edits, step = edits_for(sources) if sources else [], self._name
         stays = sources and (is_short or all(fix.is_slip for fix in fixes))
         if self._name and not stays and (edit := at_producer(fixes, self._name, scene)):

@@ -23,7 +23,8 @@ from mendflow.repair.scene import Scene
 from mendflow.repair.syntax import EACH, Path, kind_of, values_at
 
 FACTORS = (0.01, 100, 0.001, 1000, 1 / 60, 60, 1 / 3600, 3600)
-_ALIKE = 0.5
+# Names of the same family, and names that share a word.
+_ALIKE, _CLOSE = 0.5, 0.7
 
 
 class Option(NamedTuple):
@@ -87,6 +88,16 @@ class Shape:
             for s in sources
             if not self._at(s, self._passing) and {kind_of(v) for v in self._at(s)} <= wanted
         ]
+        kinds = set(map(kind_of, values))
+        has_a_peer = any(
+            other != fix.source
+            and other[:-1] == fix.source[:-1]
+            and other not in self._read
+            and not self._at(other, self._passing)
+            and kinds == set(map(kind_of, self._at(other)))
+            and not means_something_else(old, _name(other))
+            for other in sources
+        )
         for conversion in _conversions(old, new, values):
             converted = list(map(conversion.apply, values))
             if (
@@ -99,7 +110,8 @@ class Shape:
             is_sole = (
                 bool(before) and set(fresh) <= {fix.source} and not means_something_else(old, new)
             )
-            is_explained = is_alias or (not is_taken and (alike >= _ALIKE or is_sole))
+            is_named = alike >= _CLOSE or (alike >= _ALIKE and not has_a_peer)
+            is_explained = is_alias or (not is_taken and (is_named or is_sole))
             total = cost + conversion.cost + 0.6 * (not is_like)
             is_sure = (
                 is_explained
@@ -107,7 +119,9 @@ class Shape:
                 and (is_like or (alike >= _ALIKE and _is_near(converted, before)))
             )
             plausible = not is_taken and (
-                is_explained or (bool(before) and not means_something_else(old, new))
+                is_explained
+                or alike >= _ALIKE
+                or (bool(before) and not means_something_else(old, new))
             )
             yield Option(
                 replace(fix, conversion=conversion),

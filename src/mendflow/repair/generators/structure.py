@@ -90,6 +90,11 @@ def _rewired(scene: Scene, placed: Placed) -> Iterator[Candidate]:
     taken = {edge for one in scene.steps.values() for edge in _edges(one)}
     offered = [edge for one in sources for edge in _edges_from(one) if edge not in edges]
 
+    def is_dangling(edge: str) -> bool:
+        """A case that nothing follows or tests for was likely meant to lead somewhere."""
+        case = edge.partition(".")[2]
+        return case not in ("", "else") and edge not in taken and f"'{case}'" not in scene.text
+
     def rewired(new: list[str], cost: float, any_of: bool | None = None) -> Candidate:
         said = (
             " or "
@@ -107,10 +112,10 @@ def _rewired(scene: Scene, placed: Placed) -> Iterator[Candidate]:
         yield rewired([edge for edge in edges if edge != old], 1.6)
         for new in offered:
             is_sibling = new.split(".")[0] == old.split(".")[0]
-            cost = (1.2 if is_sibling else 1.9) - 0.2 * ("." in new and new not in taken)
+            cost = (1.35 if is_sibling else 2.0) - 0.7 * is_dangling(new)
             yield rewired([new if edge == old else edge for edge in edges], cost)
     for new in offered:
-        discount = 0.3 * ("." in new and new not in taken)
+        discount = 0.4 * is_dangling(new)
         if "." in new or isinstance(placed.step.after, AnyOf):
             yield rewired([*edges, new], 1.6 - discount)
         if len(edges) == 1:
