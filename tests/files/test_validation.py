@@ -183,3 +183,9 @@ def test_validate_warns_of_what_is_absent_and_checks_calls(tmp_path, monkeypatch
     assert validate() == (0, {**absent, "steps.c.workflow": "warning"})
     (tmp_path / "child.yaml").write_text(json.dumps(workflow({}, name="child")))
     assert validate() == (2, {**absent, "steps.c.with": "error"})
+
+
+def test_a_file_of_too_many_steps_is_refused_before_it_is_read(monkeypatch):
+    monkeypatch.setattr("mendflow.model.limits.WORKFLOW_STEPS", 2)
+    [problem] = check_workflow("{kind: set}\n" * 3 + "]not YAML", "w.yaml")
+    assert "3 steps, over the limit of 2" in problem.message

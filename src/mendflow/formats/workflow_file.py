@@ -1,6 +1,7 @@
 """Workflow files: reading, checking and writing them."""
 
 import logging
+import re
 from pathlib import Path
 
 from mendflow.formats.document_builder import UnreadableError
@@ -10,10 +11,12 @@ from mendflow.formats.yaml_writer import write_yaml
 from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow.model.problems import InvalidWorkflowError, Problem, error, errors_among
-from mendflow.model.validation import AtHand, examine
+from mendflow.model.validation import AtHand, examine, too_many_steps
 from mendflow.model.workflow import Workflow
 
 logger = logging.getLogger(__name__)
+
+_KIND = re.compile(r'\bkind"?:')
 
 
 def read_source(path: str | Path) -> str:
@@ -53,6 +56,9 @@ def _examine(
     if len(text.encode(errors="replace")) > limits.WORKFLOW_BYTES:
         cause = f"the file is over the limit of {limits.WORKFLOW_BYTES:,} bytes"
         return None, [error((), cause, "split it, and join the parts with `call`")], []
+    # Counted in the text first, since reading so many steps would take over a second.
+    if (steps := len(_KIND.findall(text))) > limits.WORKFLOW_STEPS:
+        return None, [too_many_steps(steps)], []
     try:
         document = read_document(text, json_only=origin.lower().endswith(".json"))
     except UnreadableError as stop:

@@ -14,7 +14,7 @@ from mendflow.model.validation.references import ReferenceCheck
 from mendflow.model.validation.salvage import Salvage
 from mendflow.model.workflow import Workflow
 
-__all__ = ["AtHand", "examine", "problems_of"]
+__all__ = ["AtHand", "examine", "problems_of", "too_many_steps"]
 
 
 def problems_of(workflow: Workflow, at_hand: AtHand | None = None) -> list[Problem]:
@@ -35,12 +35,14 @@ def examine(data: Json, at_hand: AtHand | None = None) -> tuple[Workflow | None,
     return workflow, problems_of(workflow, at_hand)
 
 
+def too_many_steps(count: int) -> Problem:
+    cause = f"there are {count:,} steps, over the limit of {limits.WORKFLOW_STEPS:,}"
+    return error(("steps",), cause, "repeat steps with `map`, or split them with `call`")
+
+
 def _problems_in(outline: Outline, at_hand: AtHand | None) -> list[Problem]:
     if len(outline.sites) > limits.WORKFLOW_STEPS:
-        cause = (
-            f"there are {len(outline.sites):,} steps, over the limit of {limits.WORKFLOW_STEPS:,}"
-        )
-        return [error(("steps",), cause, "repeat steps with `map`, or split them with `call`")]
+        return [too_many_steps(len(outline.sites))]
     references = ReferenceCheck(outline)
     problems = [*declaration_problems(outline), *references.problems]
     for site in outline.sites:

@@ -10,6 +10,7 @@ from mendflow.model.base import BadInputError, Json
 from mendflow.model.inputs import misfits, resolve_inputs
 from mendflow.model.problems import KeyPath, Problem, closest, did_you_mean, dotted, error, warning
 from mendflow.model.schemas import schema_problems
+from mendflow.model.steps import LoopStep, MapStep
 from mendflow.model.validation.outline import Outline, Site
 from mendflow.model.workflow import Schedule, Workflow
 
@@ -67,7 +68,8 @@ def _site_problems(site: Site, first: Site) -> Iterator[Problem]:
     if first is not site:
         cause = f"duplicate step id {site.id!r}, also at {dotted(first.path)}"
         yield error(site.path, cause, "rename one: ids are unique in the whole file")
-    if site.inner and len(site.path) == 2 * (limits.BLOCK_DEPTH + 1):
+    is_block = isinstance(site.step, MapStep | LoopStep)
+    if is_block and len(site.path) == 2 * (limits.BLOCK_DEPTH + 1):
         cause = f"maps and loops are nested deeper than the limit of {limits.BLOCK_DEPTH}"
         yield error(site.path, cause, "move the inner ones to a workflow, and `call` it")
 
