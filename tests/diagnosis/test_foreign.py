@@ -1,11 +1,13 @@
 """Traces from other platforms, which come with no workflow."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from mendflow.diagnosis import diagnose
+from mendflow.diagnosis import diagnose, signature
 from mendflow.model.failures import Failure
 from mendflow.model.trace import Trace, TraceNode
-from tests.support.diagnosing import verdict
+from tests.support.diagnosing import JSON, verdict
 
 
 def node(name, kind, output=None, error=None, number=0, **more):
@@ -90,3 +92,25 @@ def test_an_identifier_that_nobody_gave_is_an_invented_argument():
     diagnosis = diagnose(trace(ASKED, TURN, call("cancel", {"order": "#W99871"}, index=3), TURN))
     assert verdict(diagnosis) == ("cancel", "tool_invocation")
     assert "message 3" in diagnosis.summary
+
+
+NODES = st.builds(
+    node,
+    name=st.sampled_from("abc"),
+    kind=st.sampled_from(["llm", "tool", "http", "agent", "loop", "map", "python", "user"]),
+    output=JSON,
+    input=JSON,
+    error=st.sampled_from([None, "KeyError: 'a'", "status 404", "prompt too long", "timed out"]),
+    parent=st.sampled_from([None, "a#0", "b#1", "gone"]),
+    reads=st.lists(st.sampled_from(["a#0", "b#1", "gone"]), max_size=2),
+)
+
+
+@given(st.lists(NODES, max_size=4), st.lists(NODES, max_size=3))
+def test_any_failed_trace_gets_a_cause_and_a_step_of_its_own(failed, passed):
+    failed, passed = trace(*failed), trace(*passed, status="succeeded")
+    diagnosis = diagnose(failed, others=[passed])
+    assert diagnosis.cause
+    assert diagnosis.evidence
+    assert diagnosis.step in {None, *(one.name for one in failed.nodes)}
+    assert signature(failed) == signature(Trace.model_validate_json(failed.model_dump_json()))

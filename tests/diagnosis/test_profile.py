@@ -11,16 +11,7 @@ from mendflow.diagnosis.profile import STREAK, SUPPORT
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.model.expressions import compile_expression
 from mendflow.model.trace import Trace, TraceNode
-from tests.support.diagnosing import runs_of
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(max_size=8),
-    lambda parts: (
-        st.lists(parts, max_size=3)
-        | st.dictionaries(st.sampled_from(["a", "items", "in", "x y", "é"]), parts, max_size=3)
-    ),
-    max_leaves=8,
-)
+from tests.support.diagnosing import JSON, runs_of
 
 
 def run(output, steps=("order",), **inputs):

@@ -3,10 +3,21 @@
 from dataclasses import dataclass
 from functools import partial
 
+from hypothesis import strategies as st
+
 from mendflow.diagnosis import Profile, diagnose, refine, trace_of
 from mendflow.engine.trial import run_trial
 from mendflow.local import new_task, run_task
 from tests.support.running import runtime_with, workflow_of
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(max_size=8),
+    lambda parts: (
+        st.lists(parts, max_size=3)
+        | st.dictionaries(st.sampled_from(["a", "items", "in", "x y", "é"]), parts, max_size=3)
+    ),
+    max_leaves=8,
+)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Gathers the findings of every source of evidence."""
 
+import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
 from mendflow.diagnosis import changes, conversation, errors, misfits, suspicion
@@ -73,7 +74,8 @@ async def refine(
 ) -> Diagnosis:
     """`diagnose`, with trials against the task's `logs` (oldest first), and a model's view."""
     inquiry = Inquiry(_bound(trace, workflow, called), profile, others, muted, without)
-    findings, search = _gather(inquiry, previous, precedents, THOROUGH)
+    # On a large workflow this takes seconds, in which a service must keep up its heartbeat.
+    findings, search = await asyncio.to_thread(_gather, inquiry, previous, precedents, THOROUGH)
     ranked = rank(findings)
     if run_trial and inquiry.flow and ranked and "trials" not in without:
         trials = Trials(inquiry, inquiry.flow, run_trial, logs)

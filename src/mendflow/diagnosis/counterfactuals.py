@@ -144,9 +144,12 @@ class Counterfactuals:
 
     def promise(self, hypothesis: Hypothesis) -> float:
         """The weight of its finding, should it explain everything."""
-        key = hypothesis.edit.key
-        discount = 0.88 if self._flow.parts[key].is_outputs else 1
-        return (0.4 + 0.55 * hypothesis.likelihood) * discount * (0.9 + 0.1 * self._shares[key])
+        edit = hypothesis.edit
+        # An unlikely edit can put a single run right by chance.
+        floor = 0.4 if len(self.failing) > 1 or edit.forced else 0.2
+        weight = floor + (0.95 - floor) * hypothesis.likelihood
+        discount = 0.8 if self._flow.parts[edit.key].is_outputs else 1
+        return weight * discount * (0.9 + 0.1 * self._shares[edit.key])
 
     def _endings(self, edit: Edit, runs: Sequence[Recorded]) -> Iterator[Ending]:
         self._work -= _COMPILING

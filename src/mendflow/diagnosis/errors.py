@@ -55,7 +55,7 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
         yield _stated(inquiry, cause, WEAK)
     elif cause:
         yield _stated(inquiry, cause, STRONG if kind in MODELS else LIKELY)
-        if error.type == "bad_input":
+        if error.type in ("bad_input", "loop_limit"):
             yield from misfits.changed_upstream(inquiry)
     elif misfit := misfit_in(error):
         yield from misfits.findings(inquiry, misfit)

@@ -89,8 +89,15 @@ class Hypotheses:
             usual = usual_cause(self._inquiry, key, site)
             for names in self._inquiry.run.scopes(site, 1):
                 for reference in site.expression.references[:_REFERENCES]:
-                    if reference.root != "secrets":
+                    if reference.root != "secrets" and not self._passes_on_a_skip(site, reference):
                         yield from self._reading(site, names, reference, usual)
+
+    def _passes_on_a_skip(self, site: Site, reference: Reference) -> bool:
+        """A step with no `after` was skipped with its data: the default is missing further up."""
+        key = (
+            self._flow.named(site.key, str(reference.keys[0])) if reference.root == "steps" else ""
+        )
+        return key in self._inquiry.run.skipped and not self._flow.parts[key].node.edges
 
     def sites(self, key: str) -> list[Site]:
         settings = self._flow.parts[key].settings
@@ -134,12 +141,6 @@ class Hypotheses:
         keys, value = read(names, reference)
         is_there = keys == reference.keys and value is not ABSENT
 
-        if value is ABSENT and reference.root == "steps":
-            skipped = self._flow.parts[self._flow.named(part.key, str(reference.keys[0]))]
-            # The skip came with the data, so the default is missing further up.
-            if not skipped.node.edges and skipped.key in self._inquiry.run.skipped:
-                return
-
         def each_replaced(new: str) -> Iterator[str]:
             if found:
                 yield found[0].re.sub(lambda _: new, source)
@@ -152,7 +153,9 @@ class Hypotheses:
             cause = (
                 "bad_dependency" if is_elsewhere else usual if is_there else "interface_mismatch"
             )
-            for new in each_replaced(spell(other.root, other.keys)):
+            # Reading around a skipped step can give the right output, though its work is undone.
+            bypasses = value is ABSENT and part.is_outputs
+            for new in () if bypasses else each_replaced(spell(other.root, other.keys)):
                 flags = {"is_telling": is_namesake, "is_apparent": is_namesake}
                 yield rewriting(part, site, new, cause, likelihood, **flags)
             if value is ABSENT and is_elsewhere:
@@ -199,6 +202,9 @@ class Hypotheses:
                 e.case for one in source.followers for e in one.edges if e.step == source.id
             }
             others = [one for one in edges if one.partition(".")[0] != source.id]
+            if is_any and others != edges:
+                wider = ([*edges, f"{source.id}.{case}"] for case in cases)
+                options += [({"any": new}, 0.9) for new in wider if new[-1] not in edges]
             for case in cases if source.id not in part.followers else ():
                 new = [*others, f"{source.id}.{case}"]
                 # A case that no step follows was most likely meant for one.

@@ -203,7 +203,11 @@ def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand]) -> Cause:
     is_near = get_close_matches(folded(wanted), list(map(folded, names)), cutoff=0.8)
     if is_near or any(words(wanted) & words(name) for name in names):
         return "interface_mismatch"
-    if any(operand.origin == INPUTS for operand in operands[:1]) and not inquiry.failing:
+    suits_other_items = any(
+        one.status == "succeeded" for one in inquiry.run.ran(inquiry.failed_key)
+    )
+    from_task = any(operand.origin == INPUTS for operand in operands[:1])
+    if suits_other_items or (from_task and not inquiry.failing):
         return "missing_input_check"
     own = {operand.origin for operand in operands}
     elsewhere = (node for node in inquiry.trace.nodes if inquiry.run.key(node) not in own)

@@ -13,7 +13,7 @@ Change = Literal["operator", "constant", "unit", "name", "spelling", "term", "me
 UNITS = (100, 1000, 60, 3600, 1024)
 
 _STRING = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
-_NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])"
+_NUMBER = r"(?<![\w.])\d{1,15}(?:\.\d{1,15})?(?![\w.])"
 _TOKEN = re.compile(
     rf"(?P<comment>#.*)|(?P<string>{_STRING})|(?P<number>{_NUMBER})|(?P<word>not in\b|is not\b|\w+)"
     r"|(?P<sign>[=!]==?|[<>+\-*]=|=>|->|&&|\|\||//|\*\*|[<>+\-*/%=])"

@@ -45,10 +45,10 @@ def _ranked(key: str, findings: list[Finding]) -> Ranked:
     located = max(one.locates for one in findings)
     # A task is not to blame for being refused by a step that has just been changed.
     excluded = ("unknown", "bad_input") if located else ("unknown",)
-    causes: dict[Cause, float] = {
-        one.cause: _together([other for other in findings if other.cause == one.cause])
-        for one in findings
-        if one.cause not in excluded
+    causes = {
+        cause: _together([one for one in findings if one.cause == cause])
+        for cause in dict.fromkeys(one.cause for one in findings)
+        if cause not in excluded
     }
     cause: Cause = max(causes, key=lambda one: causes[one]) if causes else "unknown"
     # Precedents know a step only by its kind, so they say more about why than about where.
@@ -82,7 +82,9 @@ def conclude(inquiry: Inquiry, findings: Iterable[Finding]) -> Diagnosis:
     top = ranked[0]
     cause = top.cause if top.score >= _CONVINCING else "unknown"
     supporting = {(f.evidence.source, f.cause): f for f in reversed(top.findings)}
-    evidence = [one.evidence for one in top.findings if one in supporting.values()]
+    evidence = [
+        one.evidence for one in top.findings if supporting[one.evidence.source, one.cause] is one
+    ]
     stated = [
         one.evidence for other in ranked for one in other.findings if one.evidence.source == "error"
     ]

@@ -36,6 +36,11 @@ def has_value(node: TraceNode) -> bool:
     return node.status == "succeeded" or fell_back
 
 
+def _is_retry(later: TraceNode, failed: TraceNode) -> bool:
+    is_same_work = later.input == failed.input or later.kind in ("llm", "tool")
+    return later.status == "succeeded" and is_same_work
+
+
 class Recorded:
     def __init__(self, trace: Trace, flow: Flow | None = None) -> None:
         self.trace, self.flow = trace, flow
@@ -66,20 +71,22 @@ class Recorded:
         if error and self.trace.platform == "mendflow":
             return self.at.get(error.step or "")
         named = self.at.get(error.step or "") if error else None
-        failed = [node for node in self.trace.nodes if node.status == "failed" and not node.handled]
-        node = named or next((one for one in failed if not self._recovered(one)), None)
+        # Other platforms log each attempt as a node of its own.
+        last = {(node.parent, node.name): node for node in self.trace.nodes}
+        failed = [
+            node
+            for node in self.trace.nodes
+            if node.status == "failed"
+            and not node.handled
+            and not _is_retry(last[node.parent, node.name], node)
+        ]
+        last_inside = {node.parent: node for node in failed}
+        node = named or next(iter(failed), None)
         seen = set()
         while node and node.path not in seen:
             seen.add(node.path)
-            inner = [one for one in failed if one.parent == node.path and not self._recovered(one)]
-            node = inner[-1] if inner else node
+            node = last_inside.get(node.path, node)
         return node
-
-    def _recovered(self, node: TraceNode) -> bool:
-        """Other platforms log each attempt as a node of its own."""
-        last = [one for one in self.executions[self.key(node)] if one.parent == node.parent][-1]
-        same_item = last.input == node.input or last.kind in ("llm", "tool")
-        return last.status == "succeeded" and same_item
 
     @cached_property
     def wrong_outputs(self) -> list[str]:
