@@ -46,7 +46,7 @@ class Route(APIRoute):
 
 def _trouble(request: Request, status: int, message: str) -> Response:
     if request.method == "POST":
-        return JSONResponse({"error": message}, status)
+        return JSONResponse({"detail": message}, status)
     return render(request, "trouble", status_code=status, status=status, message=message)
 
 
@@ -65,7 +65,7 @@ def render(request: Request, template: str, *, status_code: int = 200, **shown: 
     )
     # A value may hold half of a surrogate pair.
     body = html.encode(errors="replace")
-    return HTMLResponse(body, status_code, {"Cache-Control": "no-store"})
+    return HTMLResponse(body, status_code)
 
 
 @cache

@@ -16,7 +16,7 @@ def count(number: float | None) -> str:
         return NOTHING
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if abs(number) >= size:
-            return f"{number / size:.3g}{suffix}"
+            return f"{round(number / size, 1):,g}{suffix}"
     return f"{number:,.0f}" if number == round(number) else f"{number:,.2f}".rstrip("0").rstrip(".")
 
 

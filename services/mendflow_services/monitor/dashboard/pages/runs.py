@@ -14,7 +14,7 @@ router = APIRouter(route_class=Route)
 
 Status = Literal["", "succeeded", "failed", "healed", "running", "waiting", "queued", "cancelled"]
 # The time and the name of the last row seen. Unlike an offset, it holds still as rows arrive.
-Cursor = Annotated[str, Query(pattern=r"^(\d{1,16}~[\w.-]{1,500})?$")]
+Cursor = Annotated[str, Query(max_length=500, pattern=r"^([0-9]{1,16}~[A-Za-z0-9_.-]+)?$")]
 
 _SEARCHED = ("run", "trace_id", "error", "inputs", "outputs")
 # Choosing the rows first spares reading every run's values.

@@ -135,7 +135,7 @@ async function send(form, button) {
   const headers = { "Content-Type": "application/json" };
   const response = await fetch(form.dataset.action, { method: "POST", headers, body });
   const answer = await response.json();
-  toast(response.ok ? answer.message : `Refused: ${answer.error ?? answer.detail}`, !response.ok);
+  toast(response.ok ? answer.message : `Refused: ${answer.detail}`, !response.ok);
   if (response.ok) form.reset();
 }
 
