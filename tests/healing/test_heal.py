@@ -1,5 +1,7 @@
 """A workflow breaks on the running system, and heals."""
 
+import pytest
+
 from mendflow.adapters.bus import healing
 from mendflow.model.incidents import RunRef
 from tests.healing.desk import WORKFLOW, moved, original, refused, total_of
@@ -159,3 +161,24 @@ def test_an_edit_finishes_its_run_and_leaves_the_live_version_alone(desk):
     assert desk.live() == 1
     desk.incident(status="proposed", runs=2)
     assert list(desk.payments().values()) == [1] * 8
+
+
+@pytest.mark.parametrize(("most", "status"), [(1, "failed"), (2, "succeeded")])
+def test_a_task_gets_no_more_edits_than_its_workflow_allows(desk, most, status):
+    """The second fault lies behind an effect, where no trial of the first edit can see it."""
+    mail = """\
+  mail: {kind: http, method: POST, url: SHOP/mails, after: [receipt]}
+  sent: {kind: set, value: "${{ steps.mail.body.ticket }}"}
+outputs:"""
+    desk.name += str(most)
+    desk.shop.on("POST", "/mails", lambda sent: {"ticket": sent.headers["idempotency-key"]})
+    desk.deploy(text=WORKFLOW.replace("outputs:", mail) + f"edits: {{max: {most}}}\n")
+    desk.run(6, "succeeded")
+    desk.answer = moved
+    desk.shop.on("POST", "/mails", lambda s: {"mail": {"ticket": s.headers["idempotency-key"]}})
+    [task] = desk.run(1, "failed")
+    eventually(lambda: sum(bool(one["repair"]) for one in desk.incidents()) == 2 or most == 2)
+    eventually(lambda: desk.latest(task).run.endswith(f".{most + 1}"))
+    assert desk.latest(task).status == status
+    assert [one["origin"] for one in desk.client.versions(desk.name)].count("edit") == most
+    assert len(desk.shop.sent("POST", "/mails")) == 7

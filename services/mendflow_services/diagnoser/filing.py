@@ -5,10 +5,11 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
-from mendflow.adapters.bus import headers, healing
+from mendflow.adapters.bus import channels, headers, healing, layout, reading
 from mendflow.adapters.bus.connection import encode
 from mendflow.adapters.bus.evidence import Evidence
 from mendflow.adapters.bus.incidents import Filed, Incidents, Mark, NoSuchIncidentError
+from mendflow.adapters.bus.leases import Leases
 from mendflow.adapters.bus.runs import RunLog
 from mendflow.diagnosis import signature
 from mendflow.model.identity import RunId
@@ -34,6 +35,7 @@ class Filing:
         forgetting: Forgetting,
     ) -> None:
         self._service = service
+        self._leases = Leases(service.bus, service.id)
         self._incidents = incidents
         self._evidence = evidence
         self._learning = learning
@@ -66,7 +68,7 @@ class Filing:
         incident = incident or await self._incident_for(trace)
         filed = await self._incidents.file(run, Filed(incident=incident.id, at=int(at * 1000)))
         # Whoever erased, cancelled or continued the run before now found no entry to amend.
-        if (now := await self._service.runs.read(run)) is None:
+        if (now := await self._reread(log)) is None:
             await self._forgetting.forget([RunId.parse(run)])
             return
         following = await self._service.runs.read(str(RunId.parse(run).following()))
@@ -83,6 +85,11 @@ class Filing:
             once = {headers.MESSAGE_ID: f"edit-{run}-{at}"}
             await self._service.bus.store(healing.EDIT.subject, encode(RunRef(run=run)), once)
 
+    async def _reread(self, log: RunLog) -> RunLog | None:
+        last = await reading.last(self._service.bus, layout.RUNS.name, channels.LOG.to(run=log.run))
+        is_unchanged = last is not None and last.sequence == log.sequence
+        return log if is_unchanged else await self._service.runs.read(log.run)
+
     async def _incident_for(self, trace: Trace) -> Incident:
         name = trace.workflow or ""
         key = _key(trace, signature(trace, await self._learning.profile(name)))
@@ -91,7 +98,10 @@ class Filing:
         async with self._opening[name]:
             if incident := await self._known(key):
                 return incident
-            self._aliases[key] = (incident := await self._find_or_open(trace)).id
+            # Another replica, which has learned more or less, may name the same cause otherwise.
+            async with self._leases.hold(f"opening.{name}", wait=True):
+                incident = await self._find_or_open(trace)
+            self._aliases[key] = incident.id
             return incident
 
     async def _known(self, key: str) -> Incident | None:

@@ -97,10 +97,11 @@ class Searches:
         if all(_still_passes(logs[-1]) for _, logs in taken):
             raise MendflowError("no failed run is left whose inputs the live version takes")
         cases = [RecordedCase(task, [log.events for log in logs]) for task, logs in taken]
-        settings = self._service.settings
-        chat = self._chat if settings.model else None
-        means = {"models": settings.models, "chat": chat, "model": settings.model}
-        return await repair(workflow, cases, self._trials, **(context | means))
+        model, models = self._service.settings.model, self._service.settings.models
+        chat = self._chat if model else None
+        return await repair(
+            workflow, cases, self._trials, models=models, chat=chat, model=model, **context
+        )
 
     async def _tasks(self, runs: Sequence[str]) -> dict[str, list[RunLog]]:
         """Each run with those that it continues; of one task's runs, the last named."""

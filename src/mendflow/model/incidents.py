@@ -62,9 +62,9 @@ class Repair(Record):
         standing = release.standing(self.version)
         if standing == self.standing:
             return self
-        # A version that was found healthy was promoted for the sake of other runs than these.
-        is_approved = release.live == self.version and release.by_person
-        approved_at = release.since if is_approved and self.verdict != "healthy" else None
+        # A promotion that came before this repair was made for other runs than these.
+        is_approved = release.live == self.version and release.by_person and release.since > self.at
+        approved_at = release.since if is_approved else None
         return self.model_copy(update={"standing": standing, "approved_at": approved_at})
 
 

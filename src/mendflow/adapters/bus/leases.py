@@ -1,6 +1,6 @@
 """Lets one replica at a time do a piece of work.
 
-A lease only saves effort: whatever is done under one is safe if two do it at once.
+A holder that stalls may lose its lease unawares, so no promise about effects rests on one.
 """
 
 import asyncio
@@ -30,8 +30,16 @@ class Leases:
         self._holder = holder
 
     @asynccontextmanager
-    async def hold(self, key: str) -> AsyncIterator[None]:
-        await self._take(key, LEASE_SECONDS)
+    async def hold(self, key: str, *, wait: bool = False) -> AsyncIterator[None]:
+        """Raises TakenError unless it is to `wait`."""
+        while True:
+            try:
+                await self._take(key, LEASE_SECONDS)
+                break
+            except TakenError:
+                if not wait:
+                    raise
+                await asyncio.sleep(0.05)
         renewing = asyncio.create_task(self._renew(key))
         try:
             yield
