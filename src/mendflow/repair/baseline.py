@@ -31,7 +31,7 @@ async def first_outcomes(
             outcome = await lab.run(version, case.task, past)
         if case.logs and isinstance(admitted := case.logs[-1][0], RunAdmitted):
             log = [admitted.model_copy(update={"task": case.task}), *case.logs[-1][1:]]
-            recorded = Outcome(case.task, log, past)
+            recorded = outcome.original = Outcome(case.task, log, past)
             if recorded.failure and _tells_more(recorded, outcome):
                 recorded.is_reproducible = recorded.symptom == outcome.symptom
                 outcome = recorded

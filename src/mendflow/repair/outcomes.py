@@ -56,6 +56,8 @@ class Outcome:
         self.undecided = finished.undecided if finished else []
         self.expected = task.expected or {}
         self.is_reproducible = True
+        self.original: Outcome | None = None
+        """The run that this one replays, which may have been of another version."""
 
     @property
     def executions(self) -> dict[str, Execution]:
@@ -183,6 +185,8 @@ def _succeeded(outcome: Outcome) -> int:
 
 def drifted(before: Outcome, after: Outcome) -> bool:
     """Whether a passing case now answers or acts otherwise. A model may word things anew."""
+    if before.original and not before.original.failure and not drifted(before.original, after):
+        return False
     old, new = ([one.outputs, one.effects] for one in (before, after))
     if after.asked_a_model:
         old, new = _without_prose(old), _without_prose(new)

@@ -13,7 +13,7 @@ from mendflow.model.graph import Block, Node, compile_workflow
 from mendflow.model.workflow import Workflow
 from mendflow.repair.outcomes import Outcome
 
-_FIRST_ROUNDS = 12
+_FIRST_ROUNDS = 24
 
 Names = dict[str, object]
 

@@ -19,7 +19,7 @@ from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
 
 _VARIANTS_PER_BATCH = 120
-_CALLS_PER_BATCH = 60
+_CALLS_PER_BATCH = 100
 
 
 @dataclass
@@ -83,8 +83,8 @@ class Screen:
     async def _code(self, candidate: Candidate) -> Screened | None:
         placed = self._scene.steps[str(candidate.step)]
         calls = [pair for pair in self._scene.executions(placed.id) if pair[1].attempts]
-        # Every case's first call, then every case's second.
-        calls.sort(key=lambda pair: (pair[1].failure is None, len(pair[1].path), pair[1].path))
+        # The cases that are tried first get all their answers, and so need no trial.
+        calls.sort(key=lambda pair: (pair[0].case not in self._scene.failing, pair[0].case))
         is_complete, calls = len(calls) <= _CALLS_PER_BATCH, calls[:_CALLS_PER_BATCH]
         if candidate not in self._results:
             later = self._with_code[self._with_code.index(candidate) :]

@@ -150,6 +150,10 @@ class _Gaps:
                         f"{source.of(user)} if {holder}.get({read[1]!r}) else {default}",
                         cost + 0.1,
                     )
+        if isinstance(node, ast.Subscript) and not read and NoValue.ERROR in failing:
+            table, key = source.atom(node.value), source.of(node.slice)
+            for default, cost in self._defaults(node):
+                yield text, f"{table}.get({key}, {default})", cost - 0.5
         yield from self._for_empty(node, failing, known)
 
     def _for_empty(
@@ -222,6 +226,9 @@ class _Gaps:
         words = [
             value for one in outcomes for _, value in leaves(one.expected) if isinstance(value, str)
         ]
+        if "number" in kinds:
+            recurring = (text.decode() for text, count in expected.items() if count > 1)
+            costs = {text: 2.2 for text in recurring if text[0].isdigit()} | costs
         if "str" in kinds:
             for word, cost in self._vocabulary.words_for(
                 "", [*words, *(v for v in self._values(node)[1] if isinstance(v, str))]

@@ -12,13 +12,15 @@ from mendflow.repair.names import likeness
 _TOKEN = re.compile(
     r"""(?P<comment>\#.*|(?<![\w)\]] )(?<![\w)\]])//.*|/\*[\s\S]*?\*/)
       | (?P<string>(?<![fF])'(?:[^'\\\n]|\\.)*'|(?<![fF])"(?:[^"\\\n]|\\.)*")
-      | (?P<number>(?<![\w.])\d[\d_]*(?:\.\d+)?(?![\w.])|(?<=:\.)\d(?=f))
+      | (?P<number>(?<=\[)-\d+(?=\])|(?<![\w.])\d[\d_]*(?:\.\d+)?(?![\w.])|(?<=:\.)\d(?=f))
       | (?P<word>not\ in\b|is\ not\b|[^\W\d]\w*)
       | (?P<sign>=>|->|[=!]==|[<>=!+\-*/]=|&&|\|\||\?\?|\*\*|//|\+\+|--|[<>+\-*/%=!]|['"])""",
     re.VERBOSE,
 )
 _JINJA_CODE = re.compile(r"(?<=\{[{%]).*?(?=[%}]\})", re.DOTALL)
 _ORDERS = ("<", "<=", ">", ">=")
+_OTHER_END = {"[0]": "-1", "[-1]": "0"}
+_EVERYDAY = (7, 12, 24, 30, 60, 365, 1000, 1024, 3600)
 _ABOVE = ("<", ">=")
 # Signs and names that stand in for one another, the likeliest exchanges first.
 _EXCHANGES = {
@@ -120,6 +122,10 @@ def token_changes(text: str, language: str, around: Surroundings) -> Iterator[Ch
             return text[: token.start()] + new + text[token.end() :]
 
         if token.lastgroup == "number":
+            if end := _OTHER_END.get(text[token.start() - 1 : token.end() + 1]):
+                yield Change(
+                    written(end), f"write [{end}] for [{token[0]}]", "change a number", 1.0
+                )
             yield from _numbers(token[0], near, written, around)
         for new, tactic, cost in _exchanges(text, token, near, around):
             yield Change(written(new), f"write {new or 'nothing'} for {token[0]}", tactic, cost)
@@ -184,6 +190,7 @@ def _numbers(
     old, vocabulary = float(token), around.vocabulary
     is_bound = any(one in _ORDERS for one in near) or near == [token]
     costs = dict.fromkeys(vocabulary.written, 2.1) | dict.fromkeys((0, 1, 2, -1, 100), 1.9)
+    costs |= {number: 2.1 for number in _EVERYDAY if old / 4 <= number <= old * 4}
     costs |= {round(old * factor, 10): 1.6 for factor in (10, 0.1, 100, 0.01)}
     costs |= {round(old * factor, 10): 2.0 + oddness(old * factor) for factor in (2, 0.5)}
     costs |= {old + step: 1.3 if old <= 10 else 2.2 for step in (1, -1) if old.is_integer()}

@@ -100,6 +100,8 @@ def _rearranged(node: ast.expr, source: Source) -> Iterator[tuple[str, float]]:
                     1.9,
                 )
             yield from _regrouped(node, source)
+        case ast.Dict(keys=[None, None, *_], values=[first, second, *_]):
+            yield exchanged(first, second), 1.2
         case ast.IfExp(body=body, orelse=orelse):
             yield exchanged(body, orelse), 1.2
         case ast.Compare(left=left, ops=[ast.In() | ast.NotIn()], comparators=[right]):
