@@ -4,8 +4,9 @@ import asyncio
 import logging
 from typing import Any
 
-from mendflow.adapters.bus.evidence import Evidence, ExactTrials, Learned, source_of, spread
+from mendflow.adapters.bus.evidence import Evidence, Learned, source_of, spread
 from mendflow.adapters.bus.incidents import Dossier, Incidents
+from mendflow.adapters.bus.trials import RemoteTrials
 from mendflow.diagnosis import diagnose, refine
 from mendflow.engine.ports import ChatModel
 from mendflow.model.base import MendflowError
@@ -29,7 +30,7 @@ class Diagnoses:
         self._incidents = incidents
         self._evidence = evidence
         self._chat = chat
-        self._trials = ExactTrials(service.bus)
+        self._trials = RemoteTrials(service.bus)
 
     async def make(self, incident: Incident, learned: Learned, *, ask_model: bool = True) -> None:
         name, sample = incident.workflow, RunId.parse(incident.sample)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from mendflow.adapters.bus.connection import BUS_ERRORS, UnavailableError
-from mendflow.adapters.bus.evidence import Evidence, ExactTrials, source_of, spread
+from mendflow.adapters.bus.evidence import Evidence, source_of, spread
 from mendflow.adapters.bus.incidents import POOL, Incidents
 from mendflow.adapters.bus.runs import RunLog
+from mendflow.adapters.bus.trials import RemoteTrials
 from mendflow.diagnosis import trace_of
 from mendflow.engine.ports import ChatModel
 from mendflow.model.base import BadInputError, MendflowError
@@ -46,7 +47,7 @@ class Searches:
         self._incidents = incidents
         self._evidence = evidence
         self._chat = chat
-        self._trials = ExactTrials(service.bus)
+        self._trials = RemoteTrials(service.bus)
         self._room = asyncio.Semaphore(SEARCHES_AT_ONCE)
 
     async def search(

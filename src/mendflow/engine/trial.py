@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from mendflow.engine.kinds import Request
 from mendflow.engine.ports import Library, Runtime, Tool
@@ -30,6 +30,15 @@ class Trial(Record):
     answers: dict[str, Json] = Field({}, description="Answers by path, whatever is asked there.")
     rerun: frozenset[str] = Field(frozenset(), description="Reads to make afresh, by path or id.")
     offline: bool = Field(False, description="Make no read either.")
+
+    # With its defaults spelled out a workflow would differ: `json: null` sends a body.
+    @field_serializer("workflow")
+    def _workflow_as_written(self, workflow: Workflow) -> dict[str, Json]:
+        return workflow.as_written()
+
+    @field_serializer("called")
+    def _called_as_written(self, called: dict[str, Workflow]) -> dict[str, Json]:
+        return {name: workflow.as_written() for name, workflow in called.items()}
 
 
 # Returns the trial's log. In one process it is `run_trial`; on the bus, an executor's.

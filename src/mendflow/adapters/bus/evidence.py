@@ -10,12 +10,10 @@ from pydantic import Field, field_serializer
 from mendflow.adapters.bus.buckets import Bucket
 from mendflow.adapters.bus.connection import Bus
 from mendflow.adapters.bus.runs import RunLog, Runs
-from mendflow.adapters.bus.trials import RemoteTrials
 from mendflow.adapters.bus.versions import Versions
 from mendflow.diagnosis import Profile, trace_of
 from mendflow.engine.trial import Trial
 from mendflow.model.base import Json, Record
-from mendflow.model.events import Event
 from mendflow.model.steps import CallStep
 from mendflow.model.trace import Trace
 from mendflow.model.workflow import Workflow, walk
@@ -92,11 +90,6 @@ class Evidence:
                     callers.append(await self._versions.workflow(name, release.live))
                     found[name] = callers[-1], release.live
         return found
-
-
-class ExactTrials(RemoteTrials):
-    async def __call__(self, trial: Trial) -> list[Event]:
-        return await super().__call__(_TrialAsWritten.model_construct(**dict(trial)))
 
 
 class _TrialAsWritten(Trial):
