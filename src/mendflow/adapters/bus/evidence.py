@@ -5,15 +5,14 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import Literal, TypeVar
 
-from pydantic import Field, field_serializer
+from pydantic import Field
 
 from mendflow.adapters.bus.buckets import Bucket
 from mendflow.adapters.bus.connection import Bus
 from mendflow.adapters.bus.runs import RunLog, Runs
 from mendflow.adapters.bus.versions import Versions
 from mendflow.diagnosis import Profile, trace_of
-from mendflow.engine.trial import Trial
-from mendflow.model.base import Json, Record
+from mendflow.model.base import Record
 from mendflow.model.steps import CallStep
 from mendflow.model.trace import Trace
 from mendflow.model.workflow import Workflow, walk
@@ -90,18 +89,6 @@ class Evidence:
                     callers.append(await self._versions.workflow(name, release.live))
                     found[name] = callers[-1], release.live
         return found
-
-
-class _TrialAsWritten(Trial):
-    """A default that is spelled out, such as `json: null`, would make another request."""
-
-    @field_serializer("workflow")
-    def _workflow(self, workflow: Workflow) -> Json:
-        return workflow.as_written()
-
-    @field_serializer("called")
-    def _called(self, called: dict[str, Workflow]) -> Json:
-        return {name: workflow.as_written() for name, workflow in called.items()}
 
 
 def source_of(run: str) -> str:
