@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.cluster import PATIENCE
+
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 OFFLINE = [
     "--disable-gpu",
@@ -42,7 +44,7 @@ def watched_page(browser, origin, **options):
 
     with browser.new_context(base_url=origin, **options) as context:
         page = context.new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(PATIENCE * 1000)
         page.on("console", on_message)
         page.on("pageerror", faults.append)
         page.on("request", lambda one: one.url.startswith(f"{origin}/") or faults.append(one.url))

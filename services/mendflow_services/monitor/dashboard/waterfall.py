@@ -1,5 +1,6 @@
 """A page of the spans of one run or trace, as a tree. A large one is opened a span at a time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,7 +65,7 @@ class Waterfall:
     """Each is a span, or has `more`: how many spans inside `span_id` are left out."""
     start: float
     seconds: float
-    has_next: bool
+    pages: int
 
 
 async def read_waterfall(
@@ -74,7 +75,7 @@ async def read_waterfall(
     given = {"key": key, "under": under, "skip": (page - 1) * PER_PAGE, "selected": selected}
     spans = await deps.rows(_TREE.format(scope=scope), given)
     if not spans:
-        return Waterfall([], 0, 0, has_next=False)
+        return Waterfall([], 0, 0, pages=1)
     shown = {"key": key, "spans": " ".join(span["span_id"] for span in spans)}
     steps = {one["span_id"]: one for one in await deps.rows(_STEPS.format(scope=scope), shown)}
     inside = defaultdict[str | None, list[Row]](list)
@@ -94,5 +95,5 @@ async def read_waterfall(
 
     start = min(span["start"] for span in spans)
     seconds = max(span["start"] + span["seconds"] for span in spans) - start
-    has_next = (spans[0]["total"] or 0) > page * PER_PAGE
-    return Waterfall(list(walk(None)), start, max(seconds, 1e-4), has_next)
+    pages = math.ceil((spans[0]["total"] or 1) / PER_PAGE)
+    return Waterfall(list(walk(None)), start, max(seconds, 1e-4), pages)

@@ -17,7 +17,7 @@ def count(number: float | None) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M")):
         if abs(number) >= size:
             return f"{round(number / size, 1):,g}{suffix}"
-    return f"{number:,.0f}" if number == round(number) else f"{number:,.2f}".rstrip("0").rstrip(".")
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{round(number, 2):g}"
 
 
 def counted(number: int, noun: str) -> str:
@@ -47,7 +47,7 @@ def duration(seconds: float | None) -> str:
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min"), (0.9995, "s")):
         if seconds >= size:
             return f"{round(seconds / size, 1):g} {unit}"
-    return f"{seconds * 1000:.{0 if seconds >= 0.001 else 1}f} ms"
+    return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
 
 
 def moment(at: float) -> str:
@@ -79,7 +79,7 @@ def shown(value: Json, indent: int | None = 2) -> str:
 def brief(value: Json) -> str:
     """A run's inputs, or the like, on one line."""
     if isinstance(value, dict):
-        return "  ".join(f"{name}: {shown(one, None)[:80]}" for name, one in value.items())[:200]
+        return " · ".join(f"{name}: {shown(one, None)[:80]}" for name, one in value.items())[:200]
     return "" if value is None else shown(value, None)[:200]
 
 

@@ -1,17 +1,15 @@
 """A console for read-only SQL."""
 
 import asyncio
-import csv
-import io
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from mendflow.adapters.analytics.guard import VIEWS
+from mendflow.formats.csv_table import csv_of
 from mendflow.model import insight
-from mendflow.model.base import BadInputError, Json
+from mendflow.model.base import BadInputError
 from mendflow_services.monitor.dashboard.rendering import Route, render
-from mendflow_services.monitor.dashboard.wording import shown
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(route_class=Route)
@@ -57,23 +55,9 @@ async def console(request: Request, deps: Given, q: Sql = "") -> Response:
 
 @router.get("/sql.csv")
 async def download(deps: Given, q: Sql = "") -> Response:
-    content = await asyncio.to_thread(as_csv, await deps.sql(insight.Query(query=q)))
+    table = await deps.sql(insight.Query(query=q))
+    text = await asyncio.to_thread(csv_of, table.columns, table.rows)
+    # Excel reads UTF-8 only after a byte order mark.
+    content = text.encode("utf-8-sig", errors="replace")
     saved = {"Content-Disposition": 'attachment; filename="mendflow.csv"'}
     return Response(content, headers=saved, media_type="text/csv")
-
-
-def as_csv(table: insight.Table) -> bytes:
-    text = io.StringIO()
-    # With every text in quotes, a spreadsheet that splits at `;` finds no new cell inside one.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_cell(value) for value in row] for row in [table.columns, *table.rows])
-    # Excel reads UTF-8 only after a byte order mark.
-    return text.getvalue().encode("utf-8-sig", errors="replace")
-
-
-def _cell(value: Json) -> Json:
-    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
-    if value is None or type(value) in (int, float):
-        return value
-    text = shown(value, None)
-    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text

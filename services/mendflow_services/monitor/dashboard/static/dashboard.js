@@ -32,16 +32,16 @@ function isInUse(part) {
 
 function replacePart(part, fresh) {
   const opened = all("details[open] > summary", part).map((one) => one.textContent);
-  const scrolled = all("[data-scrolls]", part).map((one) => [one.scrollLeft, one.scrollTop]);
+  const scrolled = all("[data-scrolls], pre", part).map((one) => [one.scrollLeft, one.scrollTop]);
   const focused = part.contains(document.activeElement) && document.activeElement;
   part.replaceWith(fresh);
   for (const summary of all("summary", fresh)) {
     if (opened.includes(summary.textContent)) summary.parentElement.open = true;
   }
-  all("[data-scrolls]", fresh).forEach((one, place) => one.scrollTo(...(scrolled[place] ?? [0, 0])));
+  all("[data-scrolls], pre", fresh).forEach((one, at) => one.scrollTo(...(scrolled[at] ?? [0, 0])));
   if (focused) {
-    const name = (one) => one.getAttribute("href") ?? one.textContent + one.form?.innerHTML;
-    const twin = all("a, button, summary", fresh).find((one) => name(one) === name(focused));
+    const name = (one) => (one.getAttribute("href") ?? "") + one.textContent + one.form?.innerHTML;
+    const twin = all("a, button, summary, [tabindex]", fresh).find((one) => name(one) === name(focused));
     twin?.focus({ preventScroll: true });
   }
 }
@@ -95,6 +95,7 @@ async function stay(event) {
   history.pushState(null, "", address);
   getSelection().removeAllRanges();
   await load().catch(() => location.reload());
+  if (link.closest("#graph") && !isOtherSpan) centreGraphs();
   if (isOtherSpan) byId("detail")?.firstElementChild.scrollIntoView({ block: "nearest" });
 }
 
