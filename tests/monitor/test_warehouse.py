@@ -1,12 +1,15 @@
 """The DuckDB file, and how logs and spans become its rows."""
 
+from random import Random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mendflow import BadInputError
+from mendflow.adapters.analytics.queries import Queries
 from mendflow.adapters.analytics.warehouse import FORMAT, Warehouse
-from mendflow.adapters.bus.connection import encode
+from mendflow.adapters.bus.connection import UnavailableError, encode
 from mendflow.adapters.bus.reading import Entry
 from mendflow.model.events import Batch, RunClaimed, RunParked
 from mendflow.model.messages import TaskRef
@@ -167,3 +170,19 @@ def test_a_file_of_a_later_release_is_refused_and_kept(warehouse):
     for _ in range(2):
         with pytest.raises(BadInputError, match="upgrade mendflow"):
             reopened(warehouse)
+
+
+async def test_damage_that_only_a_query_meets_is_noted_for_a_rebuild(warehouse):
+    words = [Random(number).randbytes(500).hex() for number in range(2000)]
+    warehouse.add_foreign_spans([(span(n, word=word), 5) for n, word in enumerate(words)])
+    warehouse.close()
+    content = bytearray(warehouse.path.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    warehouse.path.write_bytes(content)
+    again = reopened(warehouse)
+    with pytest.raises(UnavailableError, match="rebuilt"):
+        await Queries(again, seconds=30).table("SELECT max(attributes) FROM spans")
+    assert again.is_damaged
+    again.start_afresh("is damaged")
+    assert (again.is_damaged, select(again, "FROM spans")) == (False, [])
+    again.close()

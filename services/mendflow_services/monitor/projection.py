@@ -79,16 +79,13 @@ class Projection:
             began, before = time.monotonic(), self._warehouse.progress
             try:
                 await self._round()
-            except (*BUS_ERRORS, duckdb.OutOfMemoryException, duckdb.TransactionException) as error:
-                logger.warning("the analytics must wait: %r", error)
+            except (*BUS_ERRORS, duckdb.Error) as error:
+                self._warehouse.note_damage(error)
+                logger.warning("the analytics must wait: %.300r", error)
                 # It may hold events of a batch that was not committed.
                 self._open = OpenRuns()
                 await asyncio.sleep(BUSY_PAUSE_SECONDS)
                 continue
-            except (duckdb.IOException, duckdb.FatalException, duckdb.InternalException):
-                logger.error("%s is damaged, and will be rebuilt", self._warehouse.path)
-                await self._write(self._warehouse.discard)
-                raise
             async with self._round_ended:
                 self.current_as_of = began
                 self._round_ended.notify_all()
@@ -102,10 +99,13 @@ class Projection:
     async def _round(self) -> None:
         # Erasures are counted first and applied last, so none comes before the run that it names.
         ends = {stream: await self._end_of(stream) for stream in (FACTS, RUNS, SPANS)}
-        if any(end < self._position(stream) for stream, end in ends.items()):
+        is_ahead = any(end < self._position(stream) for stream, end in ends.items())
+        if is_ahead or self._warehouse.is_damaged:
             self._open = OpenRuns()
             async with self._queries.paused():
-                await self._write(self._warehouse.start_afresh, "is ahead of NATS")
+                await self._write(
+                    self._warehouse.start_afresh, "is ahead of NATS" if is_ahead else "is damaged"
+                )
         async for entries in self._batches(RUNS, ends[RUNS]):
             await self._take_runs(entries)
         if self._open.has_changes:

@@ -7,10 +7,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mendflow.model import limits
 from mendflow.model.settings import Settings
 from mendflow_services.monitor.api.credentials import Credentials, Role, is_loopback
 from mendflow_services.monitor.api.login import unauthorized
 
+BODY_BYTES = limits.VALUE_BYTES
 SAFE_METHODS = ("GET", "HEAD")
 # What a read-only token may post, since none of it changes anything.
 HARMLESS_POSTS = ("/v1/sql", "/logout")
@@ -47,7 +49,8 @@ class Access:
                     headers.setdefault(name, value)
             await send(message)
 
-        answer = self._refusal(Request(scope)) or self._app
+        request = Request(scope)
+        answer = self._refusal(request) or _oversize(request) or self._app
         await answer(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
@@ -90,6 +93,14 @@ class Access:
         # Elsewhere may link to a page, and do nothing more.
         is_link = request.method in SAFE_METHODS and headers.get("sec-fetch-mode") == "navigate"
         return headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
+
+
+def _oversize(request: Request) -> Response | None:
+    """A body that does not state its length is cut off further in."""
+    if int(request.headers.get("content-length", 0)) <= BODY_BYTES:
+        return None
+    detail = f"the body is over the limit of {BODY_BYTES // limits.MIB} MiB; send less at once"
+    return JSONResponse({"detail": detail}, 413)
 
 
 def _host_name(host: str) -> str:

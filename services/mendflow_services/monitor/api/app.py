@@ -7,7 +7,6 @@ from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow_services.monitor.api import (
     events,
@@ -19,12 +18,11 @@ from mendflow_services.monitor.api import (
     webhooks,
     workflows,
 )
-from mendflow_services.monitor.api.access import Access
+from mendflow_services.monitor.api.access import BODY_BYTES, Access
 from mendflow_services.monitor.api.credentials import Credentials
 from mendflow_services.monitor.api.errors import EVERYWHERE, add_error_handlers
+from mendflow_services.monitor.dashboard import add_dashboard
 from mendflow_services.monitor.deps import Deps
-
-BODY_BYTES = limits.VALUE_BYTES
 
 
 class _Api(FastAPI):
@@ -62,6 +60,7 @@ def create_app(deps: Deps) -> FastAPI:
     app.state.deps = deps
     app.state.credentials = credentials = Credentials(deps.settings)
     app.state.webhook_keys = webhooks.webhook_keys(deps.settings)
+    add_dashboard(app, deps)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=BODY_BYTES)
     app.add_middleware(Access, deps.settings, credentials)
     return app

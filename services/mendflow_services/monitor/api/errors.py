@@ -6,19 +6,17 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 
 from mendflow.adapters.bus.connection import BUS_ERRORS, UnavailableError
-from mendflow.model.base import BadInputError, Json, MendflowError, Record
+from mendflow.model.base import BadInputError, Json, MendflowError
 
 MOST_PROBLEMS = 10
-
-
-class Error(Record):
-    detail: str
+_SCHEMA = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
+_CONTENT = {"application/json": {"schema": _SCHEMA}}
 
 
 def documented(**statuses: str) -> dict[int | str, dict[str, Json]]:
     """For OpenAPI: `documented(_404="Why.")`."""
     return {
-        int(status.lstrip("_")): {"model": Error, "description": text}
+        int(status.lstrip("_")): {"description": text, "content": _CONTENT}
         for status, text in statuses.items()
     }
 

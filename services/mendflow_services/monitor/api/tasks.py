@@ -11,7 +11,6 @@ from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import UnavailableError
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import Authored, BadInputError, Json, Record
-from mendflow.model.events import Event
 from mendflow.model.identity import RunId
 from mendflow.model.incidents import Done
 from mendflow.model.inputs import check_expected, resolve_inputs
@@ -40,7 +39,7 @@ class Act(Authored):
 
 class Log(Record):
     run: str
-    events: list[Event]
+    events: list[dict[str, Json]]
 
 
 PENDING: dict[int | str, dict[str, Json]] = {202: {"model": Accepted, "description": "Accepted."}}
@@ -82,7 +81,10 @@ async def result(workflow: Name, id: TaskId, deps: Given, response: Response) ->
 @router.get("/{workflow}/{id}/logs")
 async def logs(workflow: Name, id: TaskId, deps: Given) -> list[Log]:
     """The events of each of a task's runs, the oldest first."""
-    return [Log(run=log.run, events=log.events) for log in await deps.runs.of_task(workflow, id)]
+    return [
+        Log(run=log.run, events=[one.model_dump(exclude={"redactions"}) for one in log.events])
+        for log in await deps.runs.of_task(workflow, id)
+    ]
 
 
 @router.delete("/{workflow}/{id}")

@@ -103,7 +103,7 @@ class Queries:
         except BaseException:
             self._turns.release()
             raise
-        running = asyncio.wrap_future(self._threads.submit(_reading, cursor, query, work))
+        running = asyncio.wrap_future(self._threads.submit(self._read, cursor, query, work))
         running.add_done_callback(self._give_turn_back)
         deadline = time.monotonic() + seconds
         try:
@@ -118,6 +118,24 @@ class Queries:
         finally:
             _stop(cursor, running)
 
+    def _read(self, cursor: Cursor, query: str, work: Callable[[Cursor], T]) -> T:
+        with cursor:
+            try:
+                require_reading(cursor, query)
+                cursor.execute("BEGIN TRANSACTION READ ONLY").fetchall()
+                return work(cursor)
+            except duckdb.OutOfMemoryException:
+                raise BadInputError(
+                    "the query needs too much memory; narrow it, or raise `sql_memory_mb`"
+                ) from None
+            except (duckdb.Error, ValueError, TypeError, OverflowError) as error:
+                if self._warehouse.note_damage(error):
+                    raise UnavailableError(
+                        "the analytics are damaged, and are rebuilt from the streams; ask again"
+                    ) from None
+                # Python's own errors are for values that cannot pass to or from DuckDB.
+                raise BadInputError(f"the query failed: {str(error)[:2000]}") from None
+
     def _give_turn_back(self, ended: asyncio.Future[T]) -> None:
         self._turns.release()
         # Nobody waits for a query that was stopped, and asyncio would log its error.
@@ -131,21 +149,6 @@ def _stop(cursor: Cursor, running: asyncio.Future[T]) -> None:
     with suppress(duckdb.Error):
         cursor.interrupt()
     running.get_loop().call_later(_LOOK_SECONDS, _stop, cursor, running)
-
-
-def _reading(cursor: Cursor, query: str, work: Callable[[Cursor], T]) -> T:
-    with cursor:
-        try:
-            require_reading(cursor, query)
-            cursor.execute("BEGIN TRANSACTION READ ONLY").fetchall()
-            return work(cursor)
-        except duckdb.OutOfMemoryException:
-            raise BadInputError(
-                "the query needs more memory than it may have; narrow it, or raise `sql_memory_mb`"
-            ) from None
-        except (duckdb.Error, ValueError, TypeError, OverflowError) as error:
-            # The last three are for text or values that cannot pass between Python and DuckDB.
-            raise BadInputError(f"the query failed: {str(error)[:2000]}") from None
 
 
 def _fetch(cursor: Cursor, most: int) -> Table:

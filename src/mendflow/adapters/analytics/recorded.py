@@ -1,5 +1,6 @@
 """The queries that sum up one version's recorded runs for its report card."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from mendflow.model.base import Json
@@ -20,7 +21,7 @@ FAILURE_KINDS = 5
 MESSAGE_CHARACTERS = 500
 
 _OF_VERSION = "workflow = $workflow AND version = $version"
-_ENDED = f"run IN (SELECT run FROM runs WHERE {_OF_VERSION} AND ended_at IS NOT NULL)"
+_ENDED = f"{_OF_VERSION} AND run NOT IN (SELECT run FROM runs WHERE ended_at IS NULL)"
 _FIGURES = f"SELECT * FROM figures WHERE {_OF_VERSION}"
 _MODELS = f"""
     SELECT step, model, count(*) AS calls, count(error_type) AS failures,
@@ -38,7 +39,7 @@ _EXECUTIONS = f"""
     SELECT count(*) FILTER (attempts > 0) AS executions,
         coalesce(sum(greatest(attempts - 1, 0)), 0) AS retries,
         count(*) FILTER (reused) AS reused,
-        count(CASE WHEN status = 'failed' THEN handled END) AS handled_errors
+        (SELECT count(handled) FROM steps WHERE {_ENDED} AND status = 'failed') AS handled_errors
     FROM steps WHERE {_ENDED}
 """
 _FALLBACKS = f"""
@@ -73,16 +74,18 @@ _FAILURES = f"""
 
 
 async def read_recorded(ask: Ask) -> Recorded:
-    figures = next(iter(await ask(_FIGURES)), {})
-    models = [ModelUse(**row) for row in await ask(_MODELS)]
-    tools = [ToolUse(**row) for row in await ask(_TOOLS)]
+    queries = (_FIGURES, _MODELS, _TOOLS, _EXECUTIONS, _FALLBACKS, _ENDINGS, _REFUSALS, _FAILURES)
+    rows = dict(zip(queries, await asyncio.gather(*map(ask, queries)), strict=True))
+    figures = next(iter(rows[_FIGURES]), {})
+    models = [ModelUse(**row) for row in rows[_MODELS]]
+    tools = [ToolUse(**row) for row in rows[_TOOLS]]
     trace = TraceStatistics(
-        **(await ask(_EXECUTIONS))[0],
-        **(await ask(_FALLBACKS))[0],
+        **rows[_EXECUTIONS][0],
+        **rows[_FALLBACKS][0],
         rounds=sum(one.calls for one in models),
         tool_calls=sum(one.calls for one in tools),
         tool_failures=sum(one.failures for one in tools),
-        endings={row["ending"]: row["runs"] for row in await ask(_ENDINGS)},
+        endings={row["ending"]: row["runs"] for row in rows[_ENDINGS]},
     )
     return Recorded(
         online=Online(**figures),
@@ -90,6 +93,6 @@ async def read_recorded(ask: Ask) -> Recorded:
         trace=trace,
         models=models,
         tools=tools,
-        refusals={(row["step"], row["kind"]): row["refusals"] for row in await ask(_REFUSALS)},
-        failures=[FailureExample(**row) for row in await ask(_FAILURES)],
+        refusals={(row["step"], row["kind"]): row["refusals"] for row in rows[_REFUSALS]},
+        failures=[FailureExample(**row) for row in rows[_FAILURES]],
     )

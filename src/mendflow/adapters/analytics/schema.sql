@@ -47,7 +47,7 @@ FROM stored.runs;
 CREATE VIEW spans AS SELECT
     trace_id, span_id, parent_id, name, kind,
     started_at, ended_at, seconds,
-    status, status_message, service, run, workflow, step, model,
+    status, status_message, service, run, workflow, version, step, model,
     input_tokens + output_tokens AS tokens, input_tokens, output_tokens, usd,
     attributes::JSON AS attributes,
     coalesce(events, '[]')::JSON AS events, coalesce(resource, '{}')::JSON AS resource

@@ -40,6 +40,8 @@ class Warehouse:
     def __init__(self, folder: Path, store: int, memory_mb: int) -> None:
         self.path = folder.absolute() / FILE_NAME
         self.scratch = folder.absolute() / "analytics.scratch"
+        self.is_damaged = False
+        """A bad block may show only when something reads it."""
         self._store = store
         self._memory_mb = memory_mb
         self._incidents: list[Row] = []
@@ -59,13 +61,20 @@ class Warehouse:
     def start_afresh(self, reason: str) -> None:
         if self.path.exists():
             logger.warning("%s %s, so it is rebuilt from the streams", self.path, reason)
-        self.discard()
+        self._discard()
         self._connect()
-        self.progress = {}
+        self.progress, self.is_damaged = {}, False
         with self.transaction({"format": FORMAT, "store": self._store}):
             self._execute(files(__package__).joinpath("schema.sql").read_text("utf-8"))
 
-    def discard(self) -> None:
+    def note_damage(self, error: Exception) -> bool:
+        """Whether an error shows that the file cannot be used as it is."""
+        # A wrong checksum has no class of its own.
+        is_damage = isinstance(error, duckdb.FatalException) or str(error).startswith("Corrupt")
+        self.is_damaged |= is_damage
+        return is_damage
+
+    def _discard(self) -> None:
         self.close()
         self.path.with_name(f"{FILE_NAME}.wal").unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
