@@ -59,13 +59,16 @@ class Version:
         return Version(self.main, {**self.called, workflow.name: workflow}, self.rerun | rerun)
 
     def paths_to_rerun(self, past: Past) -> frozenset[str]:
-        has_failed = bool(self.rerun) and past.has_failed
-        return frozenset(
-            path
-            for path, call in (past.recording.calls.items() if has_failed else ())
-            if call.attempt.failure or not _has_failures(past)
-            if not self.rerun.isdisjoint(without_indexes(path).split("."))
-        )
+        """In a failed case: those steps' failed calls, or all of theirs if none failed."""
+        if not (self.rerun and past.has_failed):
+            return frozenset()
+        calls = [
+            call
+            for call in past.recording.calls.values()
+            if not self.rerun.isdisjoint(without_indexes(call.path).split("."))
+        ]
+        failed = [call for call in calls if call.attempt.failure]
+        return frozenset(call.path for call in failed or calls)
 
     async def find(self, name: str, version: int | None) -> tuple[Workflow, None]:
         if name not in self.workflows:
@@ -147,13 +150,7 @@ class Lab:
         return await self.trial(version, task, past)
 
     async def trial(
-        self,
-        version: Version,
-        task: Task,
-        past: Past,
-        *,
-        offline: bool = False,
-        answers: Mapping[str, Json] | None = None,
+        self, version: Version, task: Task, past: Past, *, offline: bool = False
     ) -> Outcome:
         """A trial within the budget."""
         spent = self._counts - self._before
@@ -168,7 +165,7 @@ class Lab:
         patience = _LEAST_PATIENCE + 3 * usual if offline else self.budget.seconds
         try:
             async with asyncio.timeout(min(self.seconds_left, patience)):
-                return await self.run(version, task, past, offline=offline, answers=answers)
+                return await self.run(version, task, past, offline=offline)
         except TimeoutError:
             raise (TooSlowError if self.seconds_left > 0 else BudgetSpentError) from None
 
@@ -215,10 +212,6 @@ class Lab:
             name = call.request.get("use") if isinstance(call.request, dict) else None
             if name and name not in self._tools:
                 self._tools[name] = Tool(name, "", {}, call.effect, cast(Any, None))
-
-
-def _has_failures(past: Past) -> bool:
-    return any(call.attempt.failure for call in past.recording.calls.values())
 
 
 def is_open(previewed: Outcome) -> bool:

@@ -18,6 +18,7 @@ from mendflow.repair.rounds import NoValue, answer_of, value_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
 
+_DODGING = 1.0
 _VARIANTS_PER_BATCH = 120
 _CALLS_PER_BATCH = 100
 
@@ -30,6 +31,7 @@ class Screened:
     """Equal for candidates that no recorded case can tell apart."""
     answers: dict[int, dict[str, Json]] = field(default_factory=dict)
     """By case and path, what its code returns."""
+    penalty: float = 0
 
 
 class Screen:
@@ -61,7 +63,7 @@ class Screen:
     def _compare(
         self, owner: Placed | None, where: Hashable, seen: Iterable[tuple[int, tuple[Json, Json]]]
     ) -> Screened | None:
-        affected, values, hopeful = set(), [], False
+        affected, values, hopeful, mends_an_error = set(), [], False, False
         for case, (old, new) in seen:
             values.append(key := _key(new))
             if key == _key(old):
@@ -69,12 +71,15 @@ class Screen:
             if new is NoValue.ERROR and case in self._scene.passing:
                 return None
             affected.add(case)
+            mends_an_error |= old is NoValue.ERROR
             hopeful |= new is not NoValue.ERROR and case in self._scene.failing
         if not hopeful:
             return None
         # In a loop, a changed value changes what the next round sees.
         is_settled = not self._is_in_loop(owner) and NoValue.UNKNOWN not in values
-        return Screened(affected, (where, *values) if is_settled else None)
+        # To get round an error in some cases is no reason to compute something else in the others.
+        penalty = _DODGING * (mends_an_error and not affected.isdisjoint(self._scene.passing))
+        return Screened(affected, (where, *values) if is_settled else None, penalty=penalty)
 
     def _is_in_loop(self, owner: Placed | None) -> bool:
         around = (*owner.holders, owner.id) if owner else ()

@@ -188,7 +188,7 @@ class Search:
             raise _GivenUpError(f"no failing case got further: {failure and failure.message}")
         for case in passing:
             outcomes[case] = _require_unbroken(await settle(case))
-        penalty = _penalty(parent.root, outcomes, passing)
+        penalty = screened.penalty + _penalty(parent.root, outcomes, passing)
         draft = Draft(version, outcomes, parent, candidate, penalty)
         # Getting past an error says much for a patch that follows from it, and little for a guess.
         worth = (1 if gain > 0 and not candidate.needs else max(gain, 0) ** 2 for gain in gains)

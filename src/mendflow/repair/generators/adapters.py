@@ -31,6 +31,8 @@ class Fix:
     is_missing: bool = True
     """Whether `path` leads nowhere in the failing cases; otherwise it holds the wrong thing."""
     may_lack_both: bool = False
+    may_be_null: bool = False
+    """Whether what holds the field is null in some runs."""
     is_slip: bool = False
     """There never was an old shape, so none is kept."""
     marker: str | None = None
@@ -155,6 +157,8 @@ def _adapted(fixes: Sequence[Fix], path: Path, text_at: Callable[[int], str]) ->
     if not missing:
         return kept
     test = f"{missing[0].path[-1]!r} in {here}"
+    if missing[0].may_be_null:
+        test = f"not {here} or {test}"
     if missing[0].may_lack_both:
         test += f" or {missing[0].has_source(text_at, 'not in')}"
     return f"{kept} if {test} else {_merged(here, [*entries, *_supplied(missing, text_at)])}"

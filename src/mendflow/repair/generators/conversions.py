@@ -11,6 +11,7 @@ from mendflow.model.values import is_number
 from mendflow.repair.rounds import value_of
 
 _TRUE, _FALSE = {"true", "yes", "y", "1", "on"}, {"false", "no", "n", "0", "off", ""}
+_ID = re.compile(r"[A-Za-z]+[-_]?\d+$")
 _AMOUNT = re.compile(r"\s*([^\d\s.,+-]{0,4})\s*[-+]?\d[\d.,]*\s*([^\d\s.,]{0,8})\s*")
 
 
@@ -70,7 +71,8 @@ def _from_text(texts: list[str]) -> Iterator[Conversion]:
             if no in map(str.lower, texts) and word not in words
         ]
         yield Conversion(f"(str(§).lower() in {words})", "as a boolean", 0.35)
-    if amounts := [found for text in texts if (found := _AMOUNT.fullmatch(text))]:
+    no_ids = (text for text in texts if not _ID.match(text))
+    if amounts := [found for text in no_ids if (found := _AMOUNT.fullmatch(text))]:
         yield from _as_number(amounts)
     if any(text.lstrip().startswith(("{", "[", '"')) for text in texts):
         yield Conversion("from_json(§)", "as JSON", 0.3, "str")

@@ -356,7 +356,7 @@ class _Mutator:
             if not isinstance(clause, ast.comprehension) or not isinstance(clause.target, ast.Name):
                 continue
             name, end = clause.target.id, self._source.span([clause.iter, *clause.ifs][-1])[1]
-            tests = {}
+            tests: dict[str, float] = {}
             for path, value in leaves(
                 [v for v in self._values(clause.iter) if isinstance(v, list)]
             ):

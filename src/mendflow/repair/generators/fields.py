@@ -30,8 +30,8 @@ _OPTIONS_PER_FIELD = 16
 def field_candidates(scene: Scene) -> Iterator[Candidate]:
     uses = uses_in(scene)
     for producer in [None, *sorted(scene.suspects)]:
-        if own := [use for use in uses if use.origin.producer == producer]:
-            yield from _Producer(scene, producer, own).candidates()
+        if any(use.origin.producer == producer for use in uses):
+            yield from _Producer(scene, producer, uses).candidates()
 
 
 class _Producer(Shape):
@@ -74,17 +74,23 @@ class _Producer(Shape):
 
     @cached_property
     def _read_inside(self) -> dict[Path, None]:
-        """Paths that code or a template may read in a value that it is handed whole."""
+        """Paths that may be read in a value that is handed on whole, as to code or a template."""
         found: dict[Path, None] = {}
         for use in self._uses:
             step = use.site.owner.step if use.site.owner else None
             text = getattr(step, "code", None) or getattr(step, "template", None)
-            if not use.is_whole or (text is None and not self._errors):
+            if not use.is_whole:
                 continue
             keys = {"".join(one) for one in _KEY_READ.findall(text)} if text else set()
             keys |= set(re.findall(r"no key '(\w+)'", self._errors)) - {
                 p[-1] for p in self._read if p
             }
+            if step and step.kind == "set":
+                # It may hand the value on, as a merge does, to those that read the step.
+                later = (one.origin for one in self._all_uses)
+                keys |= {p[-1] for name, p in later if name == use.site.step and p} - {EACH}
+            if not keys:
+                continue
             base = use.origin.path
             inner = [
                 (*base, *p)
@@ -127,7 +133,11 @@ class _Producer(Shape):
                 if not values_at(one, path[depth:])
             ]
             fix = Fix(
-                path, source, may_lack_both=len(values) < len(lacking) or bool(old), is_slip=is_ours
+                path,
+                source,
+                may_lack_both=len(values) < len(lacking) or bool(old),
+                may_be_null=None in self._at(path[:-1], self._failing + self._passing),
+                is_slip=is_ours,
             )
             yield from self._scored(fix, values, sources)
 

@@ -38,10 +38,11 @@ class Shape:
     """What one producer gave in the failing and the passing cases, and what is read from it."""
 
     def __init__(self, scene: Scene, name: str | None, uses: Sequence[Use]) -> None:
-        self._scene, self._name, self._uses = scene, name, uses
+        self._scene, self._name, self._all_uses = scene, name, uses
+        self._uses = [use for use in uses if use.origin.producer == name]
         self._failing = produced(scene, name, scene.failing)
         self._passing = produced(scene, name, scene.passing)
-        self._read = {use.origin.path: None for use in uses}
+        self._read = {use.origin.path: None for use in self._uses}
         failures = [r.outcome.failure for r in scene.rounds_in(None) if r.case in scene.failing]
         self._errors = " ".join(one.message for one in failures if one and one.type != "check")
 
