@@ -159,6 +159,10 @@ def progress(before: Outcome, after: Outcome) -> float:
     """1 if a failing case now passes, less if it got further, and below 0 if it got worse."""
     if after.failure is None:
         return 1
+    is_at_a_step = after.failure.type == "expression" and after.outputs is None
+    if before.outputs is not None and is_at_a_step and after.asked_a_model:
+        # A model's new answer led the run to an expression that it had not reached before.
+        return 0.3
     if before.hits != after.hits:
         return 0.6 if before.hits < after.hits else -0.5
     if before.failure is None or before.symptom == after.symptom:

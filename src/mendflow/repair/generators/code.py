@@ -181,6 +181,8 @@ class _Code:
             "min",
         ):
             return {"number"}
+        if isinstance(node, ast.Call) and "split" in getattr(node.func, "attr", ""):
+            return {"list"}
         name = read[1] if (read := key_read(node)) else getattr(node, "id", None)
         return self._kinds_by_name.get(name, {"number"} if name in self._variables else set())
 
