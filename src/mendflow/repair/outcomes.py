@@ -172,7 +172,14 @@ def progress(before: Outcome, after: Outcome) -> float:
     at = after.executions.get(after.failure.step or "")
     was = before.executions.get(at.path) if at else None
     is_new_harm = was is not None and was.status == "succeeded"
+    if before.failure.step == after.failure.step and _stops_sooner(before.failure, after.failure):
+        return 0
     return 0.3 if not is_new_harm and _succeeded(after) >= _succeeded(before) else 0
+
+
+def _stops_sooner(before: Failure, after: Failure) -> bool:
+    """Code that now raises on an earlier line has been harmed, and has not got further."""
+    return bool((after.details.get("line") or 0) < (before.details.get("line") or 0))
 
 
 def _checks_passed(before: Outcome, after: Outcome) -> bool:
