@@ -2,7 +2,7 @@
 
     python -m benchmarks.screenshots OUT [--keep]
 
-The model is scripted. The pictures in docs/images/ are `incident-light` and `incident-dark`.
+The model is scripted. The pictures in docs/images/ are the two called `incident-top`.
 """
 
 import argparse
@@ -99,12 +99,14 @@ def photograph(origin, pages, out, looks=LOOKS):
     out.mkdir(parents=True, exist_ok=True)
     with chromium() as browser:
         for look, (scheme, width) in looks.items():
-            size = {"width": width, "height": 850}
+            size = {"width": width, "height": 806}
             with watched_page(browser, origin, color_scheme=scheme, viewport=size) as page:
                 for name, address in pages.items():
                     print(f"{name}-{look}.png", file=sys.stderr)
                     assert page.goto(address).ok, address
                     page.screenshot(path=out / f"{name}-{look}.png", full_page=True)
+                    if name == "incident":
+                        page.screenshot(path=out / f"{name}-top-{look}.png")
 
 
 def main():

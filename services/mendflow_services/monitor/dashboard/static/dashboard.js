@@ -18,6 +18,7 @@ function switchTheme() {
 
 const served = new Map(); // each part's HTML as it last came, by id
 let latestLoad = 0;
+let actedAt = 0;
 
 function isInUse(part) {
   const selection = getSelection();
@@ -76,10 +77,14 @@ async function follow() {
     isPaused = !isPaused;
     show(!isPaused, isPaused ? "Paused" : "Live");
   };
+  let loadedAt = Date.now();
   while (seconds()) {
-    await new Promise((resolve) => setTimeout(resolve, 1000 * seconds()));
-    if (isPaused || document.hidden) continue;
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    // What an action brings about is worth seeing at once.
+    const isDue = Date.now() - loadedAt >= 1000 * seconds() || Date.now() - actedAt < 5000;
+    if (!isDue || isPaused || document.hidden) continue;
     const isUp = await load().then(() => true, () => false);
+    loadedAt = Date.now();
     if (!isPaused) show(isUp, isUp ? "Live" : "Out of date");
   }
 }
@@ -150,6 +155,7 @@ async function act(event) {
     toast("The monitor did not answer. Reload the page to see whether it was done.", true),
   );
   form.ariaBusy = null;
+  actedAt = Date.now();
   await load().catch(() => {});
 }
 
