@@ -12,6 +12,8 @@ from pathlib import Path
 import httpx2 as httpx
 import pytest
 
+from mendflow.adapters.bus import channels
+from mendflow.model.allocation import Capacity, Heartbeat
 from mendflow_services.monitor.api.app import create_api
 from tests.support.cluster import PATIENCE, Cluster, eventually
 from tests.support.mocks import MockServer, Response
@@ -84,7 +86,7 @@ def alerts(receiver, kind):
     return [one for one in receiver.sent() if one.json["kind"] == kind]
 
 
-def restart_monitor(cluster, meanwhile=lambda: None):
+def restart_monitor(cluster, meanwhile):
     cluster.kill(*cluster.alive("monitor"))
     meanwhile()
     cluster.start("monitor")
@@ -178,9 +180,11 @@ def test_an_alert_is_signed_and_outlasts_a_refusal_and_a_crash(cluster, receiver
     receiver.on("POST", "/alerts/*", Response(status=503))
     result = cluster.client.run("spender", timeout=PATIENCE)
     eventually(lambda: len(alerts(receiver, "budget")) >= 2)
-    restart_monitor(cluster, lambda: receiver.on("POST", "/alerts/*"))
+    cluster.kill(*cluster.alive("monitor"))
+    receiver.on("POST", "/alerts/*")
     refusals = len(alerts(receiver, "budget"))
-    sent = eventually(lambda: alerts(receiver, "budget")[refusals - 1 :][1:] or None)
+    cluster.start("monitor")
+    sent = eventually(lambda: alerts(receiver, "budget")[refusals:])
     assert len({one.headers["webhook-id"] for one in alerts(receiver, "budget")}) == 1
     alert, headers = sent[0], sent[0].headers
     assert alert.json["data"]["runs"] == [result.run]
@@ -205,6 +209,21 @@ def test_a_killed_executor_is_reported_and_one_that_stops_is_not(cluster, receiv
     eventually(lambda: known[killed.pid] in lost())
     assert known[stopping.pid] not in lost()
     assert not ids().keys() & {stopping.pid, killed.pid}
+
+
+def test_an_executor_with_stuck_runs_is_reported(cluster):
+    stuck = Capacity(slots=1, capabilities=[], stalled=["echo.stuck.1"], draining=True)
+    beat = Heartbeat(service="executor", id="stuck", pid=0, host="h", every=1, capacity=stuck)
+
+    async def report(bus):
+        reports = await bus.client.subscribe(channels.LOST.subject)
+        await bus.send(channels.HEARTBEAT, beat.model_copy(update={"leaving": True}), service="x")
+        while (lost := json.loads((await reports.next_msg(PATIENCE)).data))["executor"] != "stuck":
+            pass
+        await reports.unsubscribe()
+        return lost
+
+    assert cluster.on_bus(report)["stalled"] == ["echo.stuck.1"]
 
 
 def test_killing_the_monitor_loses_no_run_and_counts_none_twice(cluster):
