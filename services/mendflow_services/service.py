@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import socket
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -40,7 +41,9 @@ logger = logging.getLogger(__name__)
 
 ACK_WAIT_SECONDS = 5.0
 DELIVERIES = 5
-DEAD_LETTER_CHARACTERS = 100_000
+# Fewer than the monitor lets an executor miss.
+SILENT_BEATS = 4
+QUOTED_CHARACTERS = 100_000
 
 
 class Service:
@@ -65,8 +68,10 @@ class Service:
             apply_types=False,
             decoder=_raw,
             graceful_timeout=2,
+            closed_cb=self._on_closed,
             **connection_options(self.id),
         )
+        self._beat_at = self._silent_until = time.monotonic()
         self._background: list[Callable[[], Coroutine[Any, Any, None]]] = []
 
     async def connect(self) -> None:
@@ -111,13 +116,20 @@ class Service:
             await self._deliver(message, handler)
 
         assert channel.stream is not None
+        # nats-py also makes this the name of the durable consumer.
+        group = f"{self.name}-{channel.message.__name__}"
+        config = ConsumerConfig(
+            ack_wait=ACK_WAIT_SECONDS,
+            # No more are handed out than can be worked on, or they would time out in a queue.
+            max_ack_pending=workers,
+            # Replicas that start together each create the consumer, and must agree on this.
+            deliver_subject=f"mendflow.deliveries.{group}",
+        )
         self._broker.subscriber(
             channel.to(),
-            # nats-py also makes this the name of the durable consumer.
-            queue=f"{self.name}-{channel.message.__name__}",
+            queue=group,
             stream=JStream(channel.stream.name, declare=False),
-            # No more are handed out than can be worked on, or they would time out in a queue.
-            config=ConsumerConfig(ack_wait=ACK_WAIT_SECONDS, max_ack_pending=workers),
+            config=config,
             ack_policy=AckPolicy.MANUAL,
             max_workers=workers,
             no_reply=True,
@@ -151,8 +163,8 @@ class Service:
         """Serve until SIGTERM or SIGINT; then `drain`, with the handlers still running."""
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
-        await self._broker.start()
-        await self.bus.client.flush()
+        await patiently(self._broker.start, "subscribing")
+        await patiently(self.bus.client.flush, "subscribing")
         logger.info("%s is running as process %d", self.id, os.getpid())
         try:
             async with asyncio.TaskGroup() as group:
@@ -163,6 +175,8 @@ class Service:
                 # Python 3.11's wait_for, which nats-py uses, can swallow a cancellation.
                 while [task for task in tasks if task.cancel()]:
                     await asyncio.wait(tasks, timeout=0.1)
+            if self.bus.client.is_closed:
+                raise MendflowError(f"NATS closed the connection: {self.bus.client.last_error}")
             await self.beat(leaving=True)
         finally:
             with suppress(*BUS_ERRORS):
@@ -172,6 +186,10 @@ class Service:
         # A beat that waited out an outage would tell of the past.
         if not self.bus.client.is_connected:
             return
+        now = time.monotonic()
+        if self.was_silent_since(now):
+            self._silent_until = now
+        self._beat_at = now
         heartbeat = self.last_beat = Heartbeat(
             service=self.name,
             id=self.id,
@@ -183,6 +201,15 @@ class Service:
         )
         with suppress(*BUS_ERRORS):
             await self.bus.send(channels.HEARTBEAT, heartbeat, service=self.name)
+
+    def was_silent_since(self, moment: float) -> bool:
+        """Whether others may have given this service up since then, by the monotonic clock."""
+        is_silent = time.monotonic() - self._beat_at > SILENT_BEATS * self.beat_seconds
+        return is_silent or self._silent_until > moment
+
+    async def _on_closed(self) -> None:
+        """After some errors nats-py never reconnects; ending lets the service be restarted."""
+        self.stopping.set()
 
     async def _beat(self) -> None:
         while True:
@@ -202,7 +229,11 @@ class Service:
                 raise BadInputError(explain(error)) from None
             answer = await handler(request)
         except MendflowError as error:
-            return Reply(ok=False, error=str(error), bad_input=isinstance(error, BadInputError))
+            return Reply(
+                ok=False,
+                error=str(error)[:QUOTED_CHARACTERS],
+                bad_input=isinstance(error, BadInputError),
+            )
         except BUS_ERRORS as error:
             return Reply(ok=False, error=f"the bus is not available ({error!r}); try again")
         except Exception as error:
@@ -230,7 +261,7 @@ class Service:
                 keeping_alive.stop()
 
     async def _bury(self, message: Msg, error: Exception) -> None:
-        body = message.data.decode(errors="replace")[:DEAD_LETTER_CHARACTERS]
+        body = message.data.decode(errors="replace")[:QUOTED_CHARACTERS]
         letter = DeadLetter(
             subject=message.subject, service=self.name, error=repr(error), body=body
         )

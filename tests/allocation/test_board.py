@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -147,18 +148,36 @@ def test_a_new_board_leaves_runs_with_the_executors_that_hold_them():
     assert desk.orders() == {"run": "idle"}
 
 
-def test_suspects_are_tried_one_at_a_time():
-    desk = Desk()
-    desk.put("guilty")
-    desk.put("innocent")
-    for name in ("first", "second"):
-        desk.hear(name)
-        assert len(desk.orders()) == 2
+@pytest.mark.parametrize(("runs", "deaths"), [(1, 3), (4, 3), (100, 6), (1000, 7)])
+def test_a_run_that_kills_executors_is_singled_out_and_the_rest_go_free(runs, deaths):
+    desk, poison, now = Desk(), f"r{runs // 2}", 0
+    for number in range(runs):
+        desk.put(f"r{number}")
+    for death in range(deaths + 1):
+        name, held = f"e{death}", []
+        while poison not in held:
+            now += 1
+            desk.hear(name, now, slots=runs, runs=held)
+            orders = [order for _, order in desk.board.plan(now)]
+            convicted = [order.ticket.run for order in orders if order.convicted]
+            if convicted:
+                assert convicted == [poison]
+                return
+            held += [order.ticket.run for order in orders]
         desk.board.lose(name)
-    desk.hear("third")
-    [tried] = desk.orders()
-    desk.hear("third", now=10, runs=[tried])
-    assert desk.orders().keys() == {"guilty", "innocent"} - {tried}
+    pytest.fail("it was never convicted")
+
+
+def test_runs_that_outlive_two_unrelated_kills_are_not_suspected():
+    desk = Desk()
+    runs = [f"r{number}" for number in range(8)]
+    for run in runs:
+        desk.put(run)
+    for now, name in [(0, "first"), (100, "second"), (200, "third")]:
+        desk.hear(name, now)
+        assert len(desk.orders(now=now)) == len(runs)
+        desk.hear(name, now + 50, runs=runs)
+        desk.board.lose(name)
 
 
 def test_runs_move_off_an_overloaded_executor_until_the_load_is_even():

@@ -35,6 +35,10 @@ def _batch(event):
     return Batch(events=[event]).model_dump_json().encode()
 
 
+def journal_of(bus, was_silent_since=lambda moment: False):
+    return StreamJournal(bus, RUN, 1, was_silent_since)
+
+
 def claim(epoch):
     return RunClaimed(at=0, executor="e", epoch=epoch)
 
@@ -45,7 +49,7 @@ async def epochs(bus):
 
 
 async def test_events_that_gather_share_a_message_and_keep_their_order(bus):
-    journal = StreamJournal(bus, RUN, 1)
+    journal = journal_of(bus)
     for epoch in range(100):
         journal.append(claim(epoch))
     await journal.durable()
@@ -57,7 +61,7 @@ async def test_events_that_gather_share_a_message_and_keep_their_order(bus):
 
 
 async def test_an_owner_is_fenced_by_anothers_claim(bus):
-    old, new = StreamJournal(bus, RUN, 1), StreamJournal(bus, RUN, 1)
+    old, new = journal_of(bus), journal_of(bus)
     new.append(claim(2))
     await new.durable()
     old.append(claim(1))
@@ -67,17 +71,19 @@ async def test_an_owner_is_fenced_by_anothers_claim(bus):
 
 
 async def test_an_old_acknowledgement_does_not_vouch_for_an_effect(bus):
-    old = StreamJournal(bus, RUN, 1)
+    pauses = []
+    old = journal_of(bus, lambda moment: any(pause > moment for pause in pauses))
     old.append(claim(1))
     await old.durable()
     await bus.store(f"mendflow.runs.{RUN}", _batch(claim(2)))
-    await asyncio.sleep(1.1)
+    await old.durable()
+    pauses.append(time.monotonic())
     with pytest.raises(JournalError):
         await old.durable()
 
 
 async def test_a_signal_is_taken_in_and_fences_nobody(bus):
-    journal, signals = StreamJournal(bus, RUN, 1), []
+    journal, signals = journal_of(bus), []
     journal.on_signal = signals.append
     cancel = Signalled(at=time.time(), action="cancel")
     await Runs(bus, Versions(bus)).signal(RUN, cancel)
@@ -96,7 +102,7 @@ async def test_an_append_whose_acknowledgement_was_lost_is_stored_once(bus, monk
         return sequence
 
     monkeypatch.setattr(bus, "store", lossy)
-    journal = StreamJournal(bus, RUN, 1)
+    journal = journal_of(bus)
     for epoch in (1, 2):
         journal.append(claim(epoch))
         await journal.durable()

@@ -23,7 +23,8 @@ async def block(seconds: float) -> None:
 @mendflow.tool(effect="read")
 async def hang_once(marker: str) -> int:
     if not os.path.exists(marker):
-        open(marker, "w").close()
+        with open(marker, "w") as file:
+            print(os.getpid(), file=file)
         while True:
             try:
                 await asyncio.sleep(60)
@@ -128,6 +129,22 @@ def test_a_paused_executor_that_wakes_starts_no_further_effect(fleet, shop):
     assert len(plain.results(fleet, "paused", "t")) == 1
 
 
+def test_a_paused_executor_does_not_obey_the_orders_that_it_missed(fleet, shop):
+    shop.on("*", "*")
+    paused = fleet.start("executor")
+    fleet.deploy(chain("missed", shop, ("look", READ), ("pay", WRITE)))
+    eventually(lambda: fleet.board().executors)
+    paused.send_signal(signal.SIGSTOP)
+    fleet.client.submit("missed", id="t")
+    fleet.start("executor")
+    assert fleet.client.wait("missed", "t", timeout=60).status == "succeeded"
+
+    paused.send_signal(signal.SIGCONT)
+    eventually(lambda: len(fleet.board().executors) == 2)
+    fleet.kill(paused, signal.SIGTERM)
+    assert paths(shop) == ["look", "pay"]
+
+
 def test_sigterm_waits_for_the_write_in_flight_and_hands_the_run_on(fleet, shop):
     gate = Gate()
     shop.on("*", "*").on("POST", "/pay", gate)
@@ -176,19 +193,16 @@ def test_each_step_runs_where_its_tool_or_label_is(fleet):
 
 
 def test_a_run_moves_off_an_executor_where_it_is_stuck(fleet, tmp_path):
-    stuck = fleet.start("executor", tools=TOOLS)
+    fleet.start("executor", "executor", tools=TOOLS)
     fleet.deploy(f"""
         name: stuck
         steps:
           a: {{kind: tool, use: hang_once, timeout: 0.5, with: {{marker: "{tmp_path}/marker"}}}}
         outputs: {{pid: "${{{{ steps.a }}}}"}}
     """)
-    fleet.client.submit("stuck", id="t")
-    eventually((tmp_path / "marker").exists)
-    eventually(lambda: "is stalled" in fleet.log)
-    other = fleet.start("executor", tools=TOOLS)
-    assert fleet.client.wait("stuck", "t", timeout=60).outputs == {"pid": other.pid}
-    assert stuck.poll() is None
+    result = fleet.client.run("stuck", timeout=60)
+    assert result.outputs["pid"] != int((tmp_path / "marker").read_text())
+    assert len(fleet.alive("executor")) == 2
 
 
 def test_a_tool_that_blocks_the_loop_costs_its_executor_the_run_only_if_it_goes_on(fleet):

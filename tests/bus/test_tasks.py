@@ -84,6 +84,7 @@ def test_a_message_that_names_no_task_is_rejected_with_the_reason(system, body, 
         ("mistyped", {"inputs": {"n": "2"}}, "bad_input", "integer"),
         ("undeclared", {"inputs": {"n": 2, "m": 3}}, "bad_input", "'m'"),
         ("expects", {"expected": {"x": 1}}, "bad_input", "'x'"),
+        ("huge", {"inputs": {"n": 2, "m" * 1_040_000: 3}}, "bad_input", "mmm"),
         ("shapeless", {"inputs": [2]}, "bad_task", "inputs"),
         ("typo", {"input": {}}, "bad_task", "input"),
         ("nan", {"inputs": {"n": float("nan")}}, "bad_task", "NaN"),
@@ -108,6 +109,18 @@ def test_a_duplicate_id_starts_no_second_run(system, shop):
     eventually(lambda: not plain.open_runs(system))
     assert [one["status"] for one in plain.results(system, "pay", "once")] == ["succeeded"]
     assert len(shop.requests) == 1
+
+
+def test_a_duplicate_never_overtakes_its_original(system):
+    async def send(bus):
+        for number in range(30):
+            for inputs in ({"n": 1}, {"n": "wrong"}, {"n": 3}):
+                body = json.dumps(task(f"twin{number}", inputs=inputs)).encode()
+                await bus.client.publish("mendflow.tasks.submit", body)
+
+    system.on_bus(send)
+    for number in range(30):
+        assert plain.first_result(system, "double", f"twin{number}")["outputs"] == {"n": 2}
 
 
 def test_a_rejected_id_can_be_sent_again(system):

@@ -31,7 +31,8 @@ from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
 
-QUARANTINE_AFTER_CLAIMS = 3
+# Claims in a row that came to nothing: for a run that the planner has singled out, and for any.
+QUARANTINE_CONVICTED, QUARANTINE_ANY = 2, 8
 # Past this, another executor may have found the run finished and published its Result.
 OWN_RESULT_SECONDS = 1.0
 
@@ -79,6 +80,8 @@ class Holding:
     def abandon(self) -> None:
         if self._engine:
             self._engine.abandon()
+        if self._journal:
+            self._journal.close()
         self._on_lost(self)
 
     async def work(self) -> Released:
@@ -125,7 +128,11 @@ class Holding:
         before, events = log.state, list(log.events)
         workflow, _ = await self._service.versions.find(self._id.workflow, before.admitted.version)
         earlier = await patiently(self._read_earlier_runs, f"reading before {self.run}")
-        journal = self._journal = StreamJournal(self._service.bus, self.run, log.sequence)
+        was_silent_since = self._service.was_silent_since
+        if was_silent_since(self._order.clock):
+            raise JournalError("the order is from before a pause, and may have gone to another")
+        journal = StreamJournal(self._service.bus, self.run, log.sequence, was_silent_since)
+        self._journal = journal
         journal.on_signal, journal.on_fenced = events.append, self.abandon
         epoch = before.claim.epoch + 1 if before.claim else 1
         events.append(RunClaimed(at=time.time(), executor=self._service.id, epoch=epoch))
@@ -137,7 +144,8 @@ class Holding:
         if self._order.ticket.admission is None:
             await journal.durable()
         try:
-            if before.fruitless_claims >= QUARANTINE_AFTER_CLAIMS:
+            limit = QUARANTINE_CONVICTED if self._order.convicted else QUARANTINE_ANY
+            if before.fruitless_claims >= limit:
                 raise StepError.of(_quarantined(before))
             past = self._continuation(before, earlier, workflow)
             host = Host(self._place.capabilities, self._publish_token, self._announce)
@@ -225,6 +233,6 @@ def _quarantined(state: RunState) -> Failure:
     return Failure(
         type="quarantined",
         step=running[-1] if running else None,
-        message=f"{state.fruitless_claims} executors in a row were lost while they held this run, "
+        message="one executor after another was lost while it held this run, "
         "so it is not tried again; look for a tool that ends or blocks its process",
     )

@@ -66,14 +66,18 @@ class Executor:
 
     def describe(self) -> dict[str, Any]:
         settings = self._service.settings
+        stalled = [holding for holding in self._held.values() if holding.is_stalled]
         capacity = Capacity(
             slots=settings.slots,
             capabilities=sorted(self._place.capabilities),
             location=settings.location,
             runs=list(self._held),
-            stalled=[run for run, holding in self._held.items() if holding.is_stalled],
+            clock=time.monotonic(),
+            stalled=[holding.run for holding in stalled],
             draining=self._service.stopping.is_set(),
         )
+        for holding in stalled:
+            holding.abandon()
         return {"capacity": capacity, "term": self._term}
 
     async def obey(self, order: Order) -> None:

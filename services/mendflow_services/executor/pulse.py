@@ -1,11 +1,12 @@
 """Beats for an executor whose event loop is held up, say by an async tool that blocks.
 
 Taking its runs away after a few seconds would leave their writes in doubt for no good reason.
-So a thread vouches for it, though not for ever: then it falls silent like one that died.
+So a thread vouches for it, though not for ever: then it falls silent, and in the end exits.
 """
 
 import asyncio
 import logging
+import os
 import threading
 from contextlib import aclosing, suppress
 from typing import Self
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.6
 VOUCHES = 16
+GIVE_UP_SECONDS = 50
 
 
 class Pulse:
@@ -34,15 +36,17 @@ class Pulse:
         self._is_over.set()
 
     def _watch(self) -> None:
-        seen = given_up_on = None
+        seen, looks_without_a_beat = None, 0
         while not self._is_over.wait(LOOK_SECONDS):
             last = self._service.last_beat
-            is_late = last is not None and last is seen and last is not given_up_on
-            if last and is_late and self._service.bus.client.is_connected:
+            is_late = last is not None and last is seen and self._service.bus.client.is_connected
+            seen, looks_without_a_beat = last, looks_without_a_beat + 1 if is_late else 0
+            if last and looks_without_a_beat == 1:
                 with suppress(UnavailableError, *BUS_ERRORS):
                     asyncio.run(self._vouch(last))
-                given_up_on = last
-            seen = last
+            elif looks_without_a_beat * LOOK_SECONDS > GIVE_UP_SECONDS:
+                logger.error("the event loop is still blocked; exiting, to be started afresh")
+                os._exit(1)
 
     async def _vouch(self, last: Heartbeat) -> None:
         assert last.capacity is not None

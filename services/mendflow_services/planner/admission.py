@@ -1,8 +1,10 @@
 """Turns each message on the submit subject into a run, or into an answer that says why not."""
 
+import asyncio
 import math
 import re
 import time
+from weakref import WeakValueDictionary
 
 from nats.aio.msg import Msg
 from nats.js.errors import NotFoundError
@@ -30,7 +32,7 @@ RECOUNT_SECONDS = 0.5
 
 class RefusedError(Exception):
     def __init__(self, kind: str, message: object) -> None:
-        super().__init__(str(message))
+        super().__init__(str(message)[:QUOTED_CHARACTERS])
         self.kind = kind
 
 
@@ -38,6 +40,7 @@ class Admissions:
     def __init__(self, service: Service, releases: Releases) -> None:
         self._service = service
         self._releases = releases
+        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
         self._open_runs = 0
         self._counted_at = -math.inf
 
@@ -48,10 +51,12 @@ class Admissions:
         except RefusedError as refusal:
             await self._reject_message(message, str(refusal))
             return
-        try:
-            await self._service.runs.open(await self._admit(fields, trace))
-        except RefusedError as refusal:
-            await self._reject_task(message, workflow, task, refusal)
+        # Tasks are admitted many at once, but a duplicate must not overtake its original.
+        async with self._turns.setdefault((workflow, task), asyncio.Lock()):
+            try:
+                await self._service.runs.open(await self._admit(fields, trace))
+            except RefusedError as refusal:
+                await self._reject_task(message, workflow, task, refusal)
         await self._service.bus.drop_blob(message.headers)
 
     async def _unwrap(self, message: Msg) -> tuple[Json, headers.TraceParent | None]:

@@ -12,6 +12,7 @@ from mendflow.model.events import Fork, Settlement, Signalled
 from mendflow.model.identity import step_id
 from mendflow.model.inputs import check_expected
 from mendflow.model.messages import Control, Controlled, FeedbackGiven
+from mendflow.model.values import UnfitValueError, as_json
 from mendflow_services.service import Service
 
 # A task is acknowledged before it is admitted, so a request may get here first.
@@ -32,7 +33,15 @@ class Controls:
             "feedback": self._take_feedback,
             "settle": self._settle,
         }[control.action]
-        return await act(control, await self._latest(control))
+        try:
+            as_json(control.data)
+        except UnfitValueError as error:
+            raise BadInputError(f"data: {error}") from None
+        state = await self._latest(control)
+        if state.admitted.fork and state.claim is None:
+            # Whoever began this run may have died before issuing its ticket.
+            await self._runs.wake(state)
+        return await act(control, state)
 
     async def _latest(self, control: Control) -> RunState:
         deadline = time.monotonic() + ADMISSION_SECONDS

@@ -82,7 +82,7 @@ class Dispatcher:
         if self._board and executor:
             logger.warning("%s is %s", lost.executor, "stalled" if lost.stalled else "lost")
             if lost.stalled:
-                self._board.take_back(executor, lost.stalled)
+                self._board.take_back(executor, lost.stalled, time.time())
             else:
                 self._board.lose(lost.executor)
             self._stirred.set()

@@ -61,7 +61,7 @@ class Retention:
                 *_, workflow, task_id = entry.subject.split(".")
                 task = TaskRef.model_construct(workflow=workflow, id=task_id)
                 ended_at = await self._ended_at(task)
-                if ended_at == 0:
+                if ended_at == 0 and not await self._has_log(task):
                     await self._remove(layout.RESULTS, entry, overwrite=False)
                 elif ended_at is not None and ended_at <= cutoff:
                     old.append(task)
@@ -70,6 +70,10 @@ class Retention:
                     old = []
         if old:
             await self._delete(old, overwrite=False)
+
+    async def _has_log(self, task: TaskRef) -> bool:
+        """Even one whose start is gone, because a deletion was cut short."""
+        return await self._service.runs.exists(str(RunId(task.workflow, task.id)))
 
     async def _ended_at(self, task: TaskRef) -> float | None:
         """None while a run of it is open, and 0 if it has no run."""

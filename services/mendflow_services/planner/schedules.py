@@ -40,7 +40,7 @@ class Schedules:
     async def _fire(self, name: str, release: Release, now: float) -> float:
         """Send what is due, and return when the workflow is due next."""
         workflow = await self._service.versions.workflow(name, release.live)
-        after = max(self._done_until.get(name, release.since), now - MAKE_UP_SECONDS)
+        after = max(self._done_until.get(name, 0), release.since, now - MAKE_UP_SECONDS)
         following = float("inf")
         for schedule in workflow.schedules:
             passed = takewhile(lambda moment: moment <= now, firings(schedule, after))

@@ -5,6 +5,7 @@ assigns it again, since an executor learns the truth from the run's log, and the
 """
 
 import heapq
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +16,9 @@ from mendflow.model.allocation import BoardSummary, Capacity, Order, Released, T
 # An order or a release was lost if so many heartbeats in a row leave the run out.
 UNLISTED_BEATS = 4
 SUSPECT_AFTER_LOSSES = 2
-PROBATION_SECONDS = 2.0
+# Suspects that died together are tried again in this many groups, until one is left alone.
+SUSPECT_GROUPS = 4
+PROBATION_SECONDS = 1.0
 OVERLOADED = 0.5
 MOVE_AFTER_SECONDS = 1.0
 # An executor that was slow once would otherwise never get the work that proves it quick.
@@ -30,6 +33,8 @@ class Entry:
     held_since: float = 0.0
     unlisted: int = 0
     losses: int = 0
+    company: int = 1
+    is_convicted: bool = False
     is_moving: bool = False
     awaits_sequence: int = 0
     # Heaps cannot remove an item, so each carries the stamp that the entry had when it was added.
@@ -68,7 +73,7 @@ class Board:
         if entry.holder and released.closed:
             entry.holder.note_pace(entry.ticket.workflow, now - entry.held_since, now)
         self._unhold(entry)
-        entry.losses = 0
+        entry.losses, entry.is_convicted = 0, False
         if released.closed and entry.sequence <= released.sequence:
             del self.entries[released.run]
         else:
@@ -91,21 +96,29 @@ class Board:
             entry.unlisted = 0 if entry.ticket.run in listed else entry.unlisted + 1
             if entry.unlisted >= UNLISTED_BEATS:
                 self._requeue(entry)
-        tried = self.entries.get(executor.on_probation or "")
-        if tried and now - tried.held_since >= PROBATION_SECONDS:
-            executor.on_probation = None
+            elif (
+                entry.losses and now - entry.held_since >= PROBATION_SECONDS and not entry.unlisted
+            ):
+                entry.losses, entry.is_convicted = 0, False
+                executor.on_probation.pop(entry.ticket.run, None)
         if not executor.runs and now - executor.paced_at > FORGET_PACE_SECONDS:
             executor.pace.clear()
+            executor.has_stalled = False
         self._relieve(executor, now)
 
     def lose(self, executor_id: str) -> None:
         if executor := self.executors.pop(executor_id, None):
             self.take_back(executor, list(executor.runs))
 
-    def take_back(self, executor: Executor, runs: list[str]) -> None:
-        for run in executor.runs.intersection(runs):
-            self.entries[run].losses += 1
-            self._requeue(self.entries[run])
+    def take_back(self, executor: Executor, runs: list[str], now: float = 0) -> None:
+        lost, tried = executor.runs.intersection(runs), set(executor.on_probation)
+        executor.has_stalled, executor.paced_at = True, now
+        for entry in [self.entries[run] for run in lost]:
+            group = tried if entry.ticket.run in tried else lost
+            entry.losses += 1
+            entry.company = math.ceil(len(group) / SUSPECT_GROUPS)
+            entry.is_convicted = tried == {entry.ticket.run}
+            self._requeue(entry)
 
     @property
     def next_timer(self) -> float | None:
@@ -147,7 +160,8 @@ class Board:
         return False
 
     def _objection(self, entry: Entry, executor: Executor) -> str | None:
-        return objection(entry.ticket, executor, self._running, suspect=_is_suspect(entry))
+        company = entry.company if _is_suspect(entry) else None
+        return objection(entry.ticket, executor, self._running, company=company)
 
     def _precedence(self, entry: Entry) -> tuple[int, ...]:
         return precedence(entry.ticket, entry.sequence, self._running)
@@ -194,14 +208,13 @@ class Board:
         executor.runs.add(entry.ticket.run)
         self._running[entry.ticket.workflow] += 1
         if _is_suspect(entry):
-            executor.on_probation = entry.ticket.run
+            executor.on_probation[entry.ticket.run] = entry.company
 
     def _unhold(self, entry: Entry) -> None:
         if holder := entry.holder:
             holder.runs.discard(entry.ticket.run)
             self._running[entry.ticket.workflow] -= 1
-            if holder.on_probation == entry.ticket.run:
-                holder.on_probation = None
+            holder.on_probation.pop(entry.ticket.run, None)
         entry.holder, entry.is_moving = None, False
 
     def _requeue(self, entry: Entry) -> None:
@@ -244,7 +257,14 @@ class Board:
     def _order(
         self, executor: Executor, action: Literal["take", "check", "release"], entry: Entry
     ) -> None:
-        order = Order(action=action, term=self.term, ticket=entry.ticket, sequence=entry.sequence)
+        order = Order(
+            action=action,
+            term=self.term,
+            ticket=entry.ticket,
+            sequence=entry.sequence,
+            clock=executor.capacity.clock,
+            convicted=entry.is_convicted,
+        )
         self._orders.append((executor.id, order))
 
 

@@ -21,8 +21,9 @@ class Executor:
     pace: dict[str, float] = field(default_factory=dict)
     """Seconds that a run of each workflow lately took here; a workflow listed here is warm."""
     paced_at: float = 0.0
-    on_probation: str | None = None
-    """The one run here that is suspected of killing executors."""
+    on_probation: dict[str, int] = field(default_factory=dict)
+    """Runs suspected of killing executors, each with how many may be tried together with it."""
+    has_stalled: bool = False
 
     def load_with(self, more: int) -> float:
         return (len(self.runs) + more) / self.capacity.slots
@@ -45,15 +46,16 @@ def wants_of(workflow: Workflow) -> list[str]:
 
 
 def propose(ticket: Ticket, executors: Iterable[Executor]) -> list[Executor]:
-    """The best first: able to do the most of the run, nearby, soonest done, and warm."""
+    """The best first: able to do the most of the run, sound, nearby, soonest done, and warm."""
     executors = list(executors)
     # An executor that has not run this workflow yet is taken to be quick, so that it gets to try.
     paces = [one.pace[ticket.workflow] for one in executors if ticket.workflow in one.pace]
     best_pace = min(paces, default=1.0)
 
-    def distance(executor: Executor) -> tuple[int, bool, float, bool]:
+    def distance(executor: Executor) -> tuple[int, bool, bool, float, bool]:
         return (
             sum(want not in executor.capabilities for want in ticket.wants),
+            executor.has_stalled,
             ticket.location not in (None, executor.capacity.location),
             executor.pace.get(ticket.workflow, best_pace) * executor.load_with(1),
             ticket.workflow not in executor.pace,
@@ -67,11 +69,14 @@ def can_serve(ticket: Ticket, executor: Executor) -> bool:
 
 
 def objection(
-    ticket: Ticket, executor: Executor, running: Mapping[str, int], *, suspect: bool
+    ticket: Ticket, executor: Executor, running: Mapping[str, int], *, company: int | None
 ) -> str | None:
-    """Why the run may not go to this executor now, if there is a reason."""
-    if executor.capacity.draining or executor.capacity.stalled or executor.capacity.blocked:
-        return "the executors that could run it are stopping or stalled"
+    """Why the run may not go to this executor now, if there is a reason.
+
+    A suspect is tried with at most `company` suspects, itself included.
+    """
+    if executor.capacity.draining or executor.capacity.blocked:
+        return "the executors that could run it are stopping or blocked"
     if ticket.urgent:
         return None
     if not can_serve(ticket, executor):
@@ -80,8 +85,8 @@ def objection(
         return f"the workflow allows {ticket.concurrency} runs at once"
     if len(executor.runs) >= executor.capacity.slots:
         return "every slot is taken"
-    if suspect and executor.on_probation:
-        return "runs that outlived several executors are being tried one at a time"
+    if company and len(executor.on_probation) >= min([company, *executor.on_probation.values()]):
+        return "runs that outlived several executors are being tried in small groups"
     return None
 
 

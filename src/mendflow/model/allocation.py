@@ -38,6 +38,8 @@ class Order(Record):
     term: int = Field(description="Orders of an earlier term come from a deposed planner.")
     ticket: Ticket
     sequence: int = Field(description="The ticket's place in its stream.")
+    clock: float = Field(description="The executor's own, as the planner last heard it.")
+    convicted: bool = Field(default=False, description="An executor died with it alone on trial.")
 
 
 class Released(Record):
@@ -53,8 +55,9 @@ class Capacity(Record):
     slots: int
     capabilities: list[str] = Field(description="Such as `tool:pay` and `label:gpu`.")
     location: str | None = None
+    clock: float = 0
     runs: list[str] = []
-    stalled: list[str] = Field(default=[], description="Runs that should have moved on by now.")
+    stalled: list[str] = Field(default=[], description="Runs that were stuck, and are given up.")
     draining: bool = False
     blocked: bool = Field(default=False, description="Its loop is held up, so `runs` is old.")
 

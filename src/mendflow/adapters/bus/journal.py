@@ -18,15 +18,16 @@ from mendflow.model import limits
 from mendflow.model.events import Batch, Event, Signalled
 
 BATCH_BYTES = 256 * limits.KIB
-# Well under the silence after which a run is given to another executor.
-FRESH_ACK_SECONDS = 1.0
 
 
 class StreamJournal:
-    def __init__(self, bus: Bus, run: str, sequence: int) -> None:
+    def __init__(
+        self, bus: Bus, run: str, sequence: int, was_silent_since: Callable[[float], bool]
+    ) -> None:
         self.on_signal: Callable[[Signalled], None] = lambda signal: None
         self.on_fenced: Callable[[], None] = lambda: None
         self._bus = bus
+        self._was_silent_since = was_silent_since
         self._subject = channels.LOG.to(run=run)
         self._sequence = sequence
         self._writer = secrets.token_hex(6)
@@ -44,7 +45,8 @@ class StreamJournal:
     async def durable(self) -> None:
         await self._flushed()
         # A process that was paused may hold an old acknowledgement for a run that it has lost.
-        while time.monotonic() - self._confirmed_at > FRESH_ACK_SECONDS:
+        # One more append tells. Insisting on more would keep an overloaded one from going on.
+        if self._was_silent_since(self._confirmed_at):
             self._enqueue(b"")
             await self._flushed()
 

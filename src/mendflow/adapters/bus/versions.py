@@ -1,5 +1,6 @@
 """The versions of deployed workflows, and which of them are live. Only planners write."""
 
+import asyncio
 import time
 from collections.abc import Callable
 
@@ -18,6 +19,7 @@ class Versions:
         self._stored = Bucket(bus, "versions", Stored)
         self.releases = Bucket(bus, "releases", Release)
         self._workflows: dict[tuple[str, int], Workflow] = {}
+        self._loading = asyncio.Lock()
 
     async def provision(self) -> None:
         await self._stored.provision()
@@ -33,11 +35,15 @@ class Versions:
         return (await self._get(name, number)).version
 
     async def workflow(self, name: str, number: int) -> Workflow:
-        if (name, number) not in self._workflows:
-            workflow = (await self._get(name, number)).parsed()
-            if len(self._workflows) >= CACHED_WORKFLOWS:
-                del self._workflows[next(iter(self._workflows))]
-            self._workflows.setdefault((name, number), workflow)
+        if known := self._workflows.get((name, number)):
+            return known
+        # A thousand runs that arrive at once would each fetch and parse it otherwise.
+        async with self._loading:
+            if (name, number) not in self._workflows:
+                workflow = (await self._get(name, number)).parsed()
+                if len(self._workflows) >= CACHED_WORKFLOWS:
+                    del self._workflows[next(iter(self._workflows))]
+                self._workflows[name, number] = workflow
         return self._workflows[name, number]
 
     async def all(self, name: str) -> list[Stored]:
