@@ -10,9 +10,10 @@ from playwright.sync_api import expect
 
 from mendflow.model.identity import span_id
 from mendflow_services.monitor.dashboard import PAGES
+from mendflow_services.monitor.dashboard.pages.sql import EXAMPLES
 from tests.dashboard.shop import TICKETS, Shop, send_trace
 from tests.support.cluster import eventually
-from tests.support.mocks import Response
+from tests.support.mocks import Response, chat_error
 
 MARKUP = "</pre></textarea></title>\"'><img src=x class=planted onerror=alert(1)><b class=planted>"
 ASK = """
@@ -75,6 +76,8 @@ def test_a_person_walks_from_a_failed_run_to_its_repair_and_sees_the_run_healed(
     expect(reader.locator(".diff")).to_be_visible()
     assert reader.locator("main button").count() == 0
 
+    press(page, "Reject")
+    expect(page.locator("#repair")).to_contain_text("is withdrawn")
     press(page, "Promote version 2", confirm=True)
     expect(page.locator("h1")).to_contain_text("resolved")
     page.locator("#runs").get_by_role("link", name=task).click()
@@ -91,7 +94,7 @@ def test_a_person_walks_from_a_failed_run_to_its_repair_and_sees_the_run_healed(
 
 
 def test_markup_stays_text_on_every_page_and_each_fits_a_phone(page, cluster, server):
-    server.chat(MARKUP)
+    server.chat(chat_error(503, MARKUP), MARKUP)
     text = json.dumps(MARKUP)
     cluster.deploy(f"""
         name: marked
@@ -125,6 +128,7 @@ def test_markup_stays_text_on_every_page_and_each_fits_a_phone(page, cluster, se
             assert MARKUP in page.locator("main").text_content(), address
 
     page.goto(showing[0])
+    expect(page.locator(".attempts li")).to_contain_text([MARKUP, "succeeded"])
     for part in ("#summary", "#detail"):
         expect(page.locator(part)).to_contain_text(re.compile(r"Cost\s*unknown"))
 
@@ -237,6 +241,48 @@ def test_pages_of_runs_neither_skip_nor_repeat_one_as_more_arrive(page, cluster)
     page.get_by_role("link", name="Older").click()
     page.wait_for_url(re.compile("before="))
     assert sorted(seen + page.locator("[data-row]").all_inner_texts()) == sorted(tasks)
+
+
+def test_pages_of_traces_show_each_once(page, cluster):
+    token = cluster.env["MENDFLOW_TOKEN"]
+    sent = [
+        send_trace(cluster.origin, service="paged", question="?", token=token) for _ in range(53)
+    ]
+    query = "SELECT DISTINCT trace_id FROM spans WHERE service = 'paged'"
+    eventually(lambda: len(cluster.client.sql(query)) == len(sent))
+    links = "rows => rows.map(row => row.pathname.split('/')[2])"
+    page.goto("/traces?q=Paged")
+    seen = page.locator("[data-row]").evaluate_all(links)
+    page.get_by_role("link", name="Older").click()
+    page.wait_for_url(re.compile("before="))
+    assert seen + page.locator("[data-row]").evaluate_all(links) == sent[::-1]
+
+
+def test_a_specification_is_muted_and_pinned_and_a_stale_rollback_refused(page, cluster):
+    cluster.deploy("""
+        name: pinned
+        steps:
+          one: {kind: set, value: {total: 1}}
+          two: {kind: set, value: "${{ steps.one.total }}"}
+    """)
+    page.goto("/workflows/pinned/specifications")
+    row = page.locator("tr", has_text="'total' in output")
+    press(row, "Mute")
+    press(row, "Unmute")
+    press(row, "Pin")
+    press(page, "Confirm")
+    expect(page.locator("h1")).to_contain_text("version 2 is live")
+    page.get_by_role("link", name="Versions").click()
+    expect(page.locator(".diff")).to_contain_text("'total' in output")
+    press(page, "Live")
+    cluster.deploy("name: pinned\nsteps: {one: {kind: set, value: 1}}")
+    press(page, "Roll back", confirm=True)
+    expect(page.get_by_role("status")).to_contain_text("would now undo version 3, not 2")
+
+
+def test_each_example_of_the_console_gives_a_table(reader):
+    for query in EXAMPLES.values():
+        assert 'class="answer"' in reader.request.get("/sql", params={"q": query}).text(), query
 
 
 def test_the_console_refuses_a_write_and_downloads_no_formula(reader):

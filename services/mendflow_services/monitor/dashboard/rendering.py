@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.routing import APIRoute
 
+from mendflow.adapters.bus.connection import BUS_ERRORS
 from mendflow.model.base import BadInputError, MendflowError
 from mendflow_services.monitor.dashboard import wording
 
@@ -40,6 +41,8 @@ class Route(APIRoute):
             except MendflowError as error:
                 status = 422 if isinstance(error, BadInputError) else 503
                 return _trouble(request, status, str(error))
+            except BUS_ERRORS:
+                return _trouble(request, 503, "NATS does not answer; look at `mendflow status`")
 
         return explaining
 

@@ -121,7 +121,7 @@ let toastTimer;
 
 function toast(message, isRefusal) {
   const box = byId("toast");
-  box.textContent = message.charAt(0).toUpperCase() + message.slice(1);
+  box.textContent = message;
   box.className = isRefusal ? "refusal" : "done";
   clearTimeout(toastTimer);
   if (!isRefusal) toastTimer = setTimeout(() => (box.textContent = ""), 6000);
@@ -141,7 +141,7 @@ async function send(form, button) {
   const headers = { "Content-Type": "application/json" };
   const response = await fetch(form.dataset.action, { method: "POST", headers, body });
   const answer = await response.json();
-  toast(response.ok ? answer.message : `Refused: ${answer.detail}`, !response.ok);
+  toast(response.ok ? `Done: ${answer.message}` : `Refused: ${answer.detail}`, !response.ok);
   if (response.ok) form.reset();
 }
 
