@@ -52,7 +52,7 @@ class Released(Record):
 
 
 class Capacity(Record):
-    slots: int
+    slots: int = Field(ge=1)
     capabilities: list[str] = Field(description="Such as `tool:pay` and `label:gpu`.")
     location: str | None = None
     clock: float = 0
