@@ -207,3 +207,24 @@ async def test_a_tool_that_only_reads_is_not_taken_for_an_effect(effects):
 
     assert await done.outputs(order=103) == {"total": 37.5}
     assert done.report.may_promote_itself
+
+
+@pytest.mark.parametrize(
+    "signed",
+    [
+        '\n    headers: {Authorization: "Bearer ${{ secrets.SHOP }}"}',
+        '\n    query: {key: "${{ secrets.SHOP }}"}',
+        "?key=${{ secrets.SHOP }}",
+    ],
+)
+async def test_a_recorded_read_that_used_a_secret_is_not_made_again(server, signed):
+    shop(server, CHANGES["renamed"])
+    text = DESK.replace("${{ inputs.order }}", "${{ inputs.order }}" + signed)
+    cases = orders(1, 4, 9, 102, 105, 111)
+    provided = {"secrets": {"SHOP": "made-up key/7"}}
+
+    done = await repaired(text.replace("URL", server.url), cases, effects=True, provided=provided)
+
+    assert done.report.patch, done.report.reason
+    assert len(server.sent("GET")) == len(cases)
+    assert [case.after for case in done.report.cases[:3]] == ["passed"] * 3

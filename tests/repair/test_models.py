@@ -236,3 +236,30 @@ async def test_a_model_that_answers_nonsense_changes_nothing():
     )
 
     assert done.verdict == "unrepaired"
+
+
+async def test_a_model_that_strays_from_named_labels_is_held_to_them_by_a_schema():
+    def answer(request):
+        return {"value": animal(request)} if request.schema else "some creature"
+
+    seen = ("cat", "dog") * 3
+    cases = [({"text": f"{n}: I saw a {one}"}, {"animal": one}) for n, one in enumerate(seen)]
+    done = await repaired(ASK, cases, provided=worker(answer))
+
+    assert await done.outputs(text="Today I saw a dog") == {"animal": "dog"}
+    assert "enum" in done.text
+
+
+async def test_a_recurring_fault_is_diagnosed_better_the_second_time_in_another_workflow():
+    def answer(request):
+        return animal(request) if request.model == "large" else "moose"
+
+    other = ASK.replace("ask", "spot").replace("animal", "seen").replace("Name the", "Which is")
+    cases = [(inputs, {"seen": expected["animal"]}) for inputs, expected in ANIMALS]
+    first = await repaired(ASK, ANIMALS, provided=worker(answer), models=MODELS)
+    pool = Experience().merged(first.report.learned)
+    cold = await repaired(other, cases, provided=worker(answer), models=MODELS)
+    warm = await repaired(other, cases, provided=worker(answer), models=MODELS, experience=pool)
+
+    assert cold.report.diagnosis.cause != "knowledge_limit"
+    assert (warm.report.diagnosis.step, warm.report.diagnosis.cause) == ("spot", "knowledge_limit")

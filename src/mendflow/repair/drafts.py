@@ -83,6 +83,6 @@ class Draft:
             outcome = self.outcomes[case]
             is_known = any(log[-1] is outcome.log[-1] for log in outcome.past.logs)
             self._pasts[case] = (
-                outcome.past if is_known else Past([*outcome.past.logs, outcome.log])
+                outcome.past if is_known else Past([*outcome.past.logs, outcome.replayable_log])
             )
         return self._pasts[case]

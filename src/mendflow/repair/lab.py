@@ -136,7 +136,7 @@ class Lab:
             nothing, nothing, nothing, nothing, nothing, version, self._tools, _Masked()
         )
         log = await run_in_memory(version.main, admit(task), runtime, past=rehearsal)
-        return Outcome(task, log, past)
+        return Outcome(task, log, past, is_preview=True)
 
     async def settle(self, version: Version, previewed: Outcome) -> Outcome:
         """What a preview's case really comes to."""

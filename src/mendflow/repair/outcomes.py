@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mendflow.engine.recording import Recording
+from mendflow.engine.secrets import MASK
 from mendflow.engine.state import Execution, RunState
 from mendflow.model.base import Json
-from mendflow.model.events import Event, RunFinished
+from mendflow.model.events import Event, RunFinished, StepEvent, StepReopened
 from mendflow.model.failures import Failure
 from mendflow.model.identity import without_indexes
 from mendflow.model.messages import Task
-from mendflow.model.values import is_number, same_json
+from mendflow.model.values import as_text, is_number, same_json
 from mendflow.repair.syntax import leaves
 
 SANDBOXED = frozenset({"python", "javascript", "template"})
@@ -47,8 +48,10 @@ class Past:
 
 
 class Outcome:
-    def __init__(self, task: Task, log: list[Event], past: Past) -> None:
-        self.task, self.log, self.past = task, log, past
+    def __init__(
+        self, task: Task, log: list[Event], past: Past, *, is_preview: bool = False
+    ) -> None:
+        self.task, self.log, self.past, self._is_preview = task, log, past, is_preview
         self.state = RunState.of(log)
         finished = self.state.finished
         self.failure = finished.failure if finished else Failure(type="cancelled", message="")
@@ -62,6 +65,27 @@ class Outcome:
     @property
     def executions(self) -> dict[str, Execution]:
         return self.state.executions
+
+    @property
+    def replayable_log(self) -> list[Event]:
+        """A preview has masks for secrets, which no trial can restore, so those calls are left out.
+
+        They would hide the real record of the same calls, and a trial would make them again.
+        """
+        if not self._is_preview:
+            return self.log
+        masked = {
+            path
+            for path, one in self.executions.items()
+            if MASK in as_text([one.request, *(attempt.value for attempt in one.attempts)])
+        }
+        return [
+            event.model_copy(update={"forget": [p for p in event.forget if p not in masked]})
+            if isinstance(event, StepReopened)
+            else event
+            for event in self.log
+            if not (isinstance(event, StepEvent) and event.path in masked)
+        ]
 
     @cached_property
     def matched(self) -> set[str]:

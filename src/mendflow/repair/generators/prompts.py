@@ -155,51 +155,45 @@ class _Prompt:
             candidate.needs = 0
             yield candidate
 
-    def _constraints(self, text: str) -> Iterator[Candidate]:
-        step, goal = self._step, self._scene.workflow.goal
+    def _labels(self, text: str) -> Iterator[Candidate]:
         expected = [
             one for one in self._form.expected_of(()) if isinstance(one, str) and len(one) <= 40
         ]
         labels = list(dict.fromkeys([*self._form.labels(), *expected]))
-        lines: dict[str, tuple[Cause, float]] = {}
-        if labels and step.schema_ is None:
-            lines[
-                "Answer with the label alone, spelt exactly as it is given, and nothing else."
-            ] = "response_format", 1.9
-            candidate = self._candidate(
-                self._adding(
-                    text,
-                    _literal(
-                        f"Answer with exactly one of these, and nothing else: {', '.join(labels)}."
-                    ),
-                ),
-                "name the possible answers",
-                "constrain a prompt",
-                "poor_prompt",
-                1.6,
-            )
-            if any(label not in self._scene.text for label in labels) and len(expected) < 3 * len(
-                labels
-            ):
+        if not labels or self._step.schema_ is not None:
+            return
+        tactic = "constrain a prompt"
+        if len(labels) == 1:
+            line = f"If it applies, answer with exactly {labels[0]}, and nothing else."
+            edits = self._adding(text, _literal(line))
+            yield self._candidate(edits, "name the answer", tactic, "poor_prompt", 1.8)
+            return
+        line = f"Answer with exactly one of these, and nothing else: {', '.join(labels)}."
+        naming = self._adding(text, _literal(line))
+        found = [self._candidate(naming, "name the possible answers", tactic, "poor_prompt", 1.6)]
+        # A small model strays from a list unless a schema holds it there. Labels that are only
+        # compared with may be a few of many, so this takes cases that expect each of them.
+        if set(labels) == set(expected):
+            schema = {"type": "string", "enum": labels}
+            edits = [*naming, put(self._scene.document, (*self._placed.path, "schema"), schema)]
+            summary = "name the possible answers, and allow no other"
+            found.append(self._candidate(edits, summary, "add a schema", "poor_prompt", 1.7))
+        is_stated = all(label in self._scene.text for label in labels)
+        for candidate in found:
+            if not is_stated and len(expected) < 3 * len(labels):
                 candidate.doubt = (
                     "the answers that it names come from the cases, which may lack some"
                 )
-            yield (
-                candidate
-                if len(labels) > 1
-                else self._candidate(
-                    self._adding(
-                        text,
-                        _literal(
-                            f"If it applies, answer with exactly {labels[0]}, and nothing else."
-                        ),
-                    ),
-                    "name the answer",
-                    "constrain a prompt",
-                    "poor_prompt",
-                    1.8,
-                )
-            )
+            yield candidate
+
+    def _constraints(self, text: str) -> Iterator[Candidate]:
+        step, goal = self._step, self._scene.workflow.goal
+        lines: dict[str, tuple[Cause, float]] = {}
+        if by_label := list(self._labels(text)):
+            yield from by_label
+            lines[
+                "Answer with the label alone, spelt exactly as it is given, and nothing else."
+            ] = "response_format", 1.9
         if step.schema_ is not None and self._failures & {"schema", "empty_reply"}:
             lines[f"Answer with JSON alone, which fits this schema: {as_text(step.schema_)}"] = (
                 "response_format",
