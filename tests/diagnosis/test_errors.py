@@ -186,3 +186,20 @@ async def test_failures_of_one_cause_share_a_signature_and_others_do_not():
     signatures = [{next(found) for _ in group} for group in groups]
     assert [len(one) for one in signatures] == [1, 1, 1, 1]
     assert len(set.union(*signatures)) == 4
+
+
+async def test_an_agent_that_asks_for_a_tool_it_has_not_chose_wrongly():
+    @mendflow.tool(effect="read")
+    def look(at: str) -> str:
+        return "nothing"
+
+    text = "steps: {helper: {kind: agent, model: m, prompt: Go, tools: [look]}}"
+    chat = ScriptedChat(Say(calls=[("browse", {"at": "x"})]))
+    runs = await runs_of(text, {}, chat=chat, tools=[look])
+    assert verdict(runs.diagnosis()) == ("helper", "action_planning")
+
+
+async def test_words_where_a_figure_was_expected_are_not_another_script():
+    text = ASK.partition("  count:")[0] + 'outputs: {count: "${{ steps.ask }}"}'
+    runs = await runs_of(text, ({"text": "a b"}, {"count": "2"}), chat=ScriptedChat("many"))
+    assert verdict(runs.diagnosis()) == ("ask", "content_deviation")

@@ -109,7 +109,7 @@ def _about_answer(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
         said = f"{node.name} answered {preview(seen)} where {preview(wanted)} was expected"
         if _holds(seen, wanted):
             yield "response_format", STRONG, f"{said}: the right answer in another form."
-        elif isinstance(wanted, str) and script(as_text(seen)) not in (script(wanted), None):
+        elif len({script(as_text(seen)), script(as_text(wanted))} - {None}) == 2:
             yield "encoding", LIKELY, f"{said}, in another script."
         elif _holds(prompt + str(dig(node.input, ("schema",))), wanted):
             yield "content_deviation", PLAUSIBLE, f"{said}."

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
-from mendflow.diagnosis import changes, conversation, errors, misfits, suspicion
+from mendflow.diagnosis import absorbed, changes, conversation, errors, misfits, suspicion
 from mendflow.diagnosis import precedents as earlier
 from mendflow.diagnosis.counterfactuals import QUICK, THOROUGH, Counterfactuals
 from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
@@ -13,6 +13,7 @@ from mendflow.diagnosis.ranking import conclude, rank
 from mendflow.diagnosis.specs import written_in
 from mendflow.diagnosis.tracing import with_workflow
 from mendflow.diagnosis.trials import Trials
+from mendflow.diagnosis.wording import is_cancellation
 from mendflow.engine.ports import ChatModel
 from mendflow.engine.trial import TrialRunner
 from mendflow.model.diagnosis import Diagnosis, Precedent, Source, Specification
@@ -80,7 +81,7 @@ async def refine(
     if run_trial and inquiry.flow and ranked and "trials" not in without:
         trials = Trials(inquiry, inquiry.flow, run_trial, logs)
         if ranked[0].cause in errors.OUTAGES:
-            findings += await trials.outage()
+            findings += await trials.outage() if ranked[0].key == inquiry.failed_key else []
         elif search:
             findings += await trials.undoings(search, findings)
             findings += await trials.counterfactuals(search, max(one.weight for one in findings))
@@ -91,6 +92,11 @@ async def refine(
 
 
 def _bound(trace: Trace, workflow: Workflow | None, called: Mapping[str, Workflow] | None) -> Trace:
+    if trace.platform != "mendflow" and trace.status == "failed":
+        # Spans have no status for it, so a cancel is recorded as an error of each that was open.
+        ended = [node.error for node in trace.nodes if node.error and not node.handled]
+        if ended and all(map(is_cancellation, ended)):
+            return trace.model_copy(update={"status": "cancelled", "error": None})
     workflow = workflow or trace.definition
     is_bound = workflow is trace.definition and not called
     if workflow is None or is_bound or trace.platform != "mendflow":
@@ -111,12 +117,13 @@ def _gather(
     if trace.status != "cancelled" and trace.platform != "mendflow":
         findings += conversation.findings(inquiry)
     if trace.status == "failed":
-        findings += [] if "error" in without else errors.findings(inquiry)
+        if "error" not in without:
+            findings += [*errors.findings(inquiry), *absorbed.findings(inquiry)]
         if not _is_settled(findings):
             suspicions = suspicion.Suspicion(inquiry)
             if inquiry.error.type == "check" or "error" in without:
                 findings += [*suspicions.findings(), *suspicion.violations(inquiry)]
-            if flow and "flow" not in without:
+            if flow and "flow" not in without and not inquiry.abridged:
                 search = Counterfactuals(inquiry, flow, suspicions, work)
                 findings += search.findings()
                 findings += list(misfits.behind_outputs(inquiry, flow, findings))
@@ -128,5 +135,8 @@ def _gather(
 
 def _concluded(inquiry: Inquiry, findings: list[Finding]) -> Diagnosis:
     if inquiry.trace.status != "failed" and not findings:
-        return Diagnosis(summary=_NOT_FAILED[inquiry.trace.status])
+        summary = _NOT_FAILED[inquiry.trace.status]
+        if names := dict.fromkeys(node.name for node in inquiry.run.absorbed):
+            summary += f" It went on after an error in {', '.join(list(names)[:3])}."
+        return Diagnosis(summary=summary)
     return conclude(inquiry, findings)

@@ -11,6 +11,7 @@ from itertools import takewhile
 
 from mendflow.diagnosis.fields import ABSENT, dig, scalars, words
 from mendflow.diagnosis.inquiry import LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
+from mendflow.diagnosis.recorded import is_abridged
 from mendflow.diagnosis.text import garbled, is_refusal
 from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json
@@ -22,6 +23,8 @@ from mendflow.model.values import as_text, preview
 CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 _REPEATS = 3
+# Elsewhere the platform itself says whether a run succeeded.
+_WITHOUT_OUTCOME = ("chat", "opentelemetry")
 _LOOKS = words("get list find search read fetch lookup look query check think calculate")
 _ERROR = re.compile(r"\W*(\w*error|\w*exception|traceback|failed)\b\s*[:(\-]", re.IGNORECASE)
 # Long enough, with its digits, that nobody writes it without having been told it.
@@ -80,7 +83,7 @@ def _circling(calls: list[TraceNode]) -> Iterator[Remark]:
             )
     for same in alike.values():
         last, error = same[-1], _error_of(same[-1])
-        times = sum(one.output == last.output for one in same)
+        times = sum(one.output == last.output and not is_abridged(one) for one in same)
         if times >= _REPEATS and not (error and cause_in(error)):
             text = (
                 f"The agent made no progress: it called {_at(last)} {times} times with "
@@ -106,7 +109,8 @@ def _unrecovered(trace: Trace, calls: list[TraceNode]) -> Iterator[Remark]:
     holders = {call.parent for call in calls if _error_of(call)}
     for number, call in {one.name: (n, one) for n, one in enumerate(calls)}.values():
         error, went_on = _error_of(call), number < worked
-        if error and call.path not in holders and (trace.status == "failed" or not went_on):
+        is_absorbed = went_on or call.handled or trace.platform not in _WITHOUT_OUTCOME
+        if error and call.path not in holders and (trace.status == "failed" or not is_absorbed):
             text = f"{_at(call)} failed, and never worked after that: {error.message[:300]}"
             default: Cause = "tool_invocation" if call.kind == "tool" else "unknown"
             yield call, cause_in(error) or default, WEAK if went_on else 0.65, text
@@ -119,6 +123,8 @@ def _last_action(calls: list[TraceNode]) -> Iterator[Remark]:
 
 def _invented(trace: Trace) -> Iterator[Remark]:
     """An identifier in a call must have come from the task, a person or an earlier result."""
+    if any("abridged" in node.details for node in trace.nodes):
+        return
     known = {*_identifiers(trace.inputs)}
     last = {node.name: node for node in trace.nodes}
     for node in trace.nodes:
@@ -154,7 +160,14 @@ def _identifiers(value: Json) -> Iterator[str]:
 
 def _last_words(turns: list[TraceNode]) -> Iterator[Remark]:
     for node in turns[-1:]:
-        if is_refusal(node.output):
+        if node.details.get("finish_reason") == "content_filter":
+            yield (
+                node,
+                "poor_prompt",
+                0.9,
+                f"The provider's filter withheld the answer of {_at(node)}.",
+            )
+        elif is_refusal(node.output):
             yield node, "knowledge_limit", PLAUSIBLE, f"{_at(node)} said {preview(node.output)}."
         elif isinstance(node.output, str) and (stretch := garbled(node.output)):
             yield node, "encoding", PLAUSIBLE, f"{_at(node)} wrote {preview(stretch)}."

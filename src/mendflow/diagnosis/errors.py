@@ -18,7 +18,7 @@ from mendflow.diagnosis.inquiry import (
 )
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.text import garbled
-from mendflow.diagnosis.wording import cause_in, misfit_in, status_of
+from mendflow.diagnosis.wording import cause_in, is_about_network, is_defect, misfit_in, status_of
 from mendflow.model.diagnosis import Cause
 from mendflow.model.failures import Failure
 from mendflow.model.trace import TraceNode
@@ -27,8 +27,7 @@ from mendflow.model.values import as_text, preview, same_json
 OUTAGES: tuple[Cause, ...] = ("network_fluctuation", "service_unavailable")
 
 # With these the error is the whole story. Any other may be the symptom of an earlier fault.
-_FINAL: tuple[Cause, ...] = (*OUTAGES, "access_denied", "quota", "output_limit", "context_overflow")
-_DEFECT = r"\b(Name|Syntax|Reference|Indentation|UnboundLocal|Import)Error\b|is not defined"
+FINAL: tuple[Cause, ...] = (*OUTAGES, "access_denied", "quota", "output_limit", "context_overflow")
 
 
 def findings(inquiry: Inquiry) -> Iterator[Finding]:
@@ -36,16 +35,16 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
     cause, kind = cause_in(error), node.kind if node else ""
     if error.type == "check":
         return
-    if error.type == "budget":
-        yield _over_budget(inquiry)
-    elif cause in OUTAGES and kind in (*CODE, "loop") and error.type != "sandbox":
+    if error.type == "budget" or (cause == "loop_or_deadlock" and not node and inquiry.trace.nodes):
+        yield _over_budget(inquiry) if error.type == "budget" else _most_repeated(inquiry)
+    elif cause in OUTAGES and kind in (*CODE, "loop") and not _was_waiting(inquiry):
         yield _stated(inquiry, "loop_or_deadlock", STRONG)
     elif node and cause in OUTAGES:
         yield _outage(inquiry, node, cause)
     elif node and cause == "context_overflow":
         yield _stated(inquiry, cause, CERTAIN)
         yield from _what_grew(inquiry, node)
-    elif cause in _FINAL:
+    elif cause in FINAL:
         yield _stated(inquiry, cause, CERTAIN)
     elif node and error.type != "expression" and _is_refusal(node, cause):
         yield from _refused(inquiry, node)
@@ -59,7 +58,7 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
             yield from misfits.changed_upstream(inquiry)
     elif misfit := misfit_in(error):
         yield from misfits.findings(inquiry, misfit)
-    elif error.type == "expression" or kind in CODE or re.search(_DEFECT, error.message):
+    elif error.type == "expression" or kind in CODE or is_defect(error):
         yield _stated(inquiry, "code_defect", LIKELY)
     elif node:
         yield _stated(inquiry, "unknown", PLAUSIBLE)
@@ -72,10 +71,19 @@ def _stated(inquiry: Inquiry, cause: Cause, weight: float, remark: str = "") -> 
     return inquiry.finding("error", key, cause, weight, text, inquiry.place)
 
 
+def _was_waiting(inquiry: Inquiry) -> bool:
+    """Only other platforms let code reach the network."""
+    is_foreign = inquiry.trace.platform != "mendflow"
+    return inquiry.error.type == "sandbox" or (is_foreign and is_about_network(inquiry.error))
+
+
 def _model_before(inquiry: Inquiry, node: TraceNode | None) -> TraceNode | None:
-    if node is None or node.kind in MODELS:
+    if node is None:
         return None
-    return next((one for one in inquiry.read_by(node) if one.kind in MODELS), None)
+    read = inquiry.read_by(node)
+    if node.kind in MODELS:
+        read = [one for one in inquiry.run.ending(node) if one in read]
+    return next((one for one in read if one.kind in MODELS), None)
 
 
 def _over_budget(inquiry: Inquiry) -> Finding:
@@ -96,6 +104,15 @@ def _over_budget(inquiry: Inquiry) -> Finding:
         text = f"{node.name} had not ended when {message}."
         return inquiry.finding("error", run.key(node), cause, STRONG, text)
     return _stated(inquiry, "quota", STRONG)
+
+
+def _most_repeated(inquiry: Inquiry) -> Finding:
+    """A limit on the whole run names no node, so the one that used it up is looked for."""
+    run = inquiry.run
+    nodes = max(reversed(run.executions.values()), key=len)
+    node = run.at.get(nodes[-1].parent or "", nodes[-1])
+    text = f"The run ended with: {inquiry.error.message[:300]} {nodes[-1].name} ran most often."
+    return inquiry.finding("error", run.key(node), "loop_or_deadlock", LIKELY, text)
 
 
 def _outage(inquiry: Inquiry, node: TraceNode, stated: Cause) -> Finding:

@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mendflow.diagnosis.fields import Keys
-from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Flow, Part, Reach, Site
+from mendflow.diagnosis.fields import Keys, scalars
+from mendflow.diagnosis.flow import INPUTS, MODELS, OUTPUTS, SERVICES, Flow, Part, Reach, Site
 from mendflow.diagnosis.profile import Profile
-from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.recorded import Recorded, has_value, is_abridged
 from mendflow.diagnosis.replay import Edit
 from mendflow.diagnosis.shapes import Breach, shortened
+from mendflow.diagnosis.wording import asked_of_nothing, missing_key
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Evidence, Source
 from mendflow.model.failures import Failure
@@ -155,7 +156,9 @@ class Inquiry:
         """The steps that can have brought the failure about."""
         if self.flow and self.symptoms:
             starts = [start for symptom in self.symptoms for start in symptom]
-            return self.flow.behind(starts, self.run.skipped)
+            # A step that took its `error` edge counts as skipped to those that read it.
+            lost = [n for n in self.run.absorbed if not has_value(n) and n is not self.run.raised]
+            return self.flow.behind(starts, self.run.skipped | set(map(self.run.key, lost)))
         raised, nodes = self.run.raised, self.trace.nodes
         reach: dict[str, Reach] = {}
         level = [raised] if raised else nodes
@@ -185,10 +188,30 @@ class Inquiry:
         """Where a trace does not say what a node read, its error may, or else its order."""
         named = re.findall(r"\bsteps\.(\w+)", node.error.message) if node.error else []
         paths = [path for path in node.reads or named if path in self.run.at]
-        if paths or self.flow or node is not self.run.raised:
-            return [self.run.at[path] for path in paths]
+        sources = [self.run.at[path] for path in paths]
+        if self.trace.platform != "mendflow":
+            # A span works on what the spans inside it returned, and returns what they made.
+            inner = (one for holder in (node, *sources) for one in self.run.ending(holder))
+            sources += [one for one in inner if one.kind in MODELS | SERVICES]
+        if sources or self.flow or node is not self.run.raised:
+            return sources
         earlier = self.trace.nodes[: self.trace.nodes.index(node)]
         return [one for one in earlier if one.status == "succeeded"][-3:][::-1]
+
+    @cached_property
+    def missing_key(self) -> str | None:
+        """JavaScript names only what was asked of the missing value, so the code must tell."""
+        child, node = asked_of_nothing(self.error), self.run.raised
+        if child is None or node is None:
+            return missing_key(self.error)
+        code = " ".join(str(text) for _, text in scalars(node.configuration))
+        holders = re.findall(rf"""[.'"](\w+)(?:['"]\])?\.{re.escape(child)}\b""", code)
+        return holders[0] if len(set(holders)) == 1 and holders[0] != "json" else None
+
+    @cached_property
+    def abridged(self) -> list[TraceNode]:
+        """Nodes behind the failure whose values are not all on record."""
+        return [node for key in self.reach for node in self.run.ran(key) if is_abridged(node)]
 
     def is_written(self, key: str) -> bool:
         """Whether the failed step names a key itself, and did not take it from the data."""

@@ -1,19 +1,20 @@
 """A value did not fit what read it. Is the one that made it at fault, or the one that read it?"""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from mendflow.diagnosis import answers
+from mendflow.diagnosis import answers, json_answers
 from mendflow.diagnosis.fields import ABSENT, Keys, folded, spell, walk, words
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Flow, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
-from mendflow.diagnosis.recorded import Recorded, read
+from mendflow.diagnosis.recorded import Recorded, is_abridged, read
 from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.specs import has_field
 from mendflow.diagnosis.text import garbled, is_refusal
-from mendflow.diagnosis.wording import Misfit, missing_key
+from mendflow.diagnosis.wording import Misfit, is_about_json, misfit_in
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import compile_expression
@@ -36,7 +37,7 @@ class Operand:
 
 def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
     key, error = inquiry.failed_key, inquiry.error
-    operands = _at_fault(_operands(inquiry), misfit, missing_key(error))
+    operands = _at_fault(_operands(inquiry), misfit, inquiry.missing_key)
     said = f"{inquiry.label(key)} failed: {' '.join(error.message[:300].split())}"
     shown: dict[str, Json] = {"seen": operands[0].value if operands else None}
     if operands and operands[0].unread:
@@ -71,7 +72,10 @@ def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
 
 def changed_upstream(inquiry: Inquiry) -> Iterator[Finding]:
     """The first value behind the error to have lost the shape that it had in passing runs."""
-    wanted = missing_key(inquiry.error)
+    if reworded := list(json_answers.findings(inquiry)):
+        yield reworded[0]
+        return
+    wanted = inquiry.missing_key
     is_precise = inquiry.flow is not None and inquiry.kind(inquiry.failed_key) not in CODE
     for breach in inquiry.breaches:
         is_meant = is_precise or not wanted or breach.departure != "moved" or wanted in breach.field
@@ -80,6 +84,20 @@ def changed_upstream(inquiry: Inquiry) -> Iterator[Finding]:
             cause = cause_of(inquiry, breach)
             yield Finding(breach.key, cause, CHANGED, breach.evidence, path=breach.node.path)
             return
+
+
+def lacking(inquiry: Inquiry) -> tuple[str, str] | None:
+    """The step whose value lacks a key or is null, and that key or place, if the error tells."""
+    misfit, key = misfit_in(inquiry.error), inquiry.missing_key
+    if misfit not in ("missing_key", "null"):
+        return None
+    operands = _at_fault(_operands(inquiry), misfit, key)
+    if misfit == "null":
+        nulls = {(one.origin, one.text) for one in operands if one.value is None and one.origin}
+        return nulls.pop() if len(nulls) == 1 else None
+    origins = {one.origin for one in operands if isinstance(one.value, dict | list)}
+    origin = origins.pop() if len(origins) == 1 else None
+    return (origin, key) if origin and key and inquiry.is_written(key) else None
 
 
 def behind_outputs(inquiry: Inquiry, flow: Flow, findings: list[Finding]) -> Iterator[Finding]:
@@ -149,15 +167,35 @@ def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit, among:
     if operand.origin is None or inquiry.kind(operand.origin) not in MODELS:
         return False
     schema = inquiry.run.executions[operand.origin][0].configuration.get("schema")
+    if is_about_json(inquiry.error) and _is_json(operand.value):
+        return False
+    is_lookup = (
+        misfit == "missing_key" and "KeyError" in f"{inquiry.error.type} {inquiry.error.message}"
+    )
+    if is_lookup and json_answers.is_blameless(inquiry, operand.origin):
+        return False
+    raised = inquiry.run.raised
+    inside = map(inquiry.run.key, inquiry.run.ending(raised)) if raised and not inquiry.flow else ()
+    if misfit == "null" and operand.value and operand.origin in inside:
+        # A span does much besides reading the answer, which was not null.
+        return False
     if schema is None:
         # Code reads many values, and its error must be about a text.
         is_code = inquiry.kind(inquiry.failed_key) in CODE
         is_about_text = re.search(r"\bstr(ing)?\b|undefined|NoneType", inquiry.error.message)
         is_parsed = misfit == "value" or (misfit in ("missing_key", "index") and among == 1)
         return misfit != "zero_division" and (is_parsed or not is_code or bool(is_about_text))
-    wanted = missing_key(inquiry.error)
+    wanted = inquiry.missing_key
     is_promised = any(keys[-2:] == ("properties", wanted) for keys, _ in walk(schema))
     return (misfit == "missing_key" and is_promised) or misfit == "value"
+
+
+def _is_json(value: Json) -> bool:
+    try:
+        json.loads(value)
+    except (TypeError, ValueError, RecursionError):
+        return False
+    return True
 
 
 def _cause_at_reader(inquiry: Inquiry, misfit: Misfit, operands: list[Operand]) -> Cause:
@@ -179,7 +217,8 @@ def _cause_at_reader(inquiry: Inquiry, misfit: Misfit, operands: list[Operand]) 
     from_task = any(operand.origin == INPUTS for operand in operands[:1])
     if worked and (from_task or misfit == "value"):
         return "missing_input_check"
-    has_text = any(isinstance(part, str) for part in parts) and re.search(
+    may_hold_text = not operands or any(isinstance(part, str) for part in parts)
+    has_text = may_hold_text and re.search(
         r"\bstr(ing)?\b|ValueError|JSON|not a function|'(list|dict)' object", inquiry.error.message
     )
     is_signature = "main()" in inquiry.error.message
@@ -195,7 +234,9 @@ def _has_worked(inquiry: Inquiry) -> bool:
 
 
 def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand]) -> Cause:
-    wanted = missing_key(inquiry.error) or ""
+    wanted = inquiry.missing_key or ""
+    cut = {inquiry.run.key(node) for node in inquiry.abridged}
+    operands = [operand for operand in operands if operand.origin not in cut]
     is_empty = any(operand.value in ({}, [], [{}], "") for operand in operands[:1])
     if is_empty or not inquiry.is_written(wanted) or _is_optional(inquiry, operands, wanted):
         return "missing_input_check"
@@ -223,7 +264,8 @@ def _is_optional(inquiry: Inquiry, operands: list[Operand], wanted: str) -> bool
     runs = [inquiry.run, *map(Recorded, inquiry.others[:_COMPARED])]
     for origin in {operand.origin for operand in operands if operand.origin}:
         values = [run.trace.inputs for run in runs] if origin == INPUTS else []
-        values += [node.output for run in runs for node in run.ran(origin)[:_COMPARED]]
+        nodes = (node for run in runs for node in run.ran(origin)[:_COMPARED])
+        values += [node.output for node in nodes if not is_abridged(node)]
         holders: dict[Keys, set[bool]] = {}
         for keys, part in (one for value in values for one in walk(value, _COMPARED)):
             if isinstance(part, dict):

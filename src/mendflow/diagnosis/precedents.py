@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
-from mendflow.diagnosis import errors
-from mendflow.diagnosis.fields import folded, type_of
-from mendflow.diagnosis.flow import INPUTS, OUTPUTS
+from mendflow.diagnosis import absorbed, errors, misfits
+from mendflow.diagnosis.fields import dig, folded, type_of
+from mendflow.diagnosis.flow import INPUTS, MODELS, OUTPUTS
 from mendflow.diagnosis.inquiry import Finding, Inquiry
 from mendflow.diagnosis.profile import Profile
-from mendflow.diagnosis.wording import cause_in, misfit_in, missing_key, status_of
+from mendflow.diagnosis.wording import asked_of_nothing, cause_in, misfit_in, status_of
 from mendflow.model.base import Json
-from mendflow.model.diagnosis import Cause, Precedent
+from mendflow.model.diagnosis import EXTERNAL, Cause, Precedent
 from mendflow.model.trace import Trace
 from mendflow.model.values import is_number
 
@@ -19,30 +19,54 @@ from mendflow.model.values import is_number
 def signature(trace: Trace, profile: Profile | None = None) -> str:
     """The same for failures of one cause, whatever their data; it tries no counterfactual."""
     inquiry = Inquiry(trace, profile)
+    if trace.status == "failed" and (node := absorbed.culprit(inquiry)):
+        inquiry = absorbed.as_raised(inquiry, node)
     marks = _marks(inquiry) if trace.status == "failed" else (trace.status,)
     return blake2b(repr(marks).encode(), digest_size=8).hexdigest()
 
 
 def _marks(inquiry: Inquiry) -> tuple[object, ...]:
     error, cause = inquiry.error, cause_in(inquiry.error)
-    if cause and cause != "tool_invocation":
-        return inquiry.failed_key, "outage" if cause in errors.OUTAGES else cause
+    if cause in errors.FINAL:
+        target = _model_asked(inquiry) if cause in EXTERNAL else None
+        return target or inquiry.failed_key, "outage" if cause in errors.OUTAGES else cause
+    # One change may trip several readers, in several ways, and whichever is first fails the run.
     for breach in inquiry.breaches:
         if breach.key != INPUTS and breach.departure in ("moved", "type"):
-            # One change of shape may trip several readers, and whichever is first fails the run.
             return breach.key, "reshaped"
+    if cause and cause != "tool_invocation":
+        return inquiry.failed_key, cause
     if error.type == "check":
         return inquiry.failed_key, error.details.get("expression") or "expected", _wrong(inquiry)
+    if lack := misfits.lacking(inquiry):
+        return lack
     misfit = misfit_in(error)
     # A key that the data supplied is different in every run.
-    key = missing_key(error) or ""
+    key = inquiry.missing_key or asked_of_nothing(error) or ""
     is_written = inquiry.is_written(key)
     where = inquiry.place, error.details.get("line"), error.details.get("exception")
     return inquiry.failed_key, error.type, status_of(error), misfit, where, is_written and key
 
 
+def _model_asked(inquiry: Inquiry) -> tuple[str, str] | None:
+    """A model that is down, or whose key is refused, is so for every step that asks it."""
+    node = inquiry.run.raised
+    model = dig(node.input, ("model",)) if node and node.kind in MODELS else None
+    return ("model", model) if isinstance(model, str) else None
+
+
 def _wrong(inquiry: Inquiry) -> object:
-    return inquiry.place[1:] if "expected" in inquiry.error.details else ()
+    """The wrong output that a fault is surest to show in: a flag is often right by chance."""
+    flow, expected = inquiry.flow, inquiry.trace.expected or {}
+    if "expected" not in inquiry.error.details:
+        return ()
+    names = sorted(inquiry.run.wrong_outputs, key=lambda name: isinstance(expected[name], bool))
+    if not names:
+        return inquiry.place[1:]
+    # The parts of a loop's state feed one another, so a fault may show in any of them.
+    behind = flow.behind(inquiry.output_sites(names[0])) if flow else {}
+    read = [key for key, reach in behind.items() if reach.depth == 1]
+    return read if [inquiry.kind(key) for key in read] == ["loop"] else names[0]
 
 
 def symptom(inquiry: Inquiry) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from mendflow.diagnosis import shapes
 from mendflow.diagnosis.fields import ABSENT, Keys, dig, scalars, spell
 from mendflow.diagnosis.flow import EXPRESSIONS, INPUTS
-from mendflow.diagnosis.recorded import Recorded
+from mendflow.diagnosis.recorded import Recorded, is_abridged
 from mendflow.diagnosis.shapes import Breach, Shape
 from mendflow.diagnosis.specs import specification
 from mendflow.model.base import Json
@@ -185,9 +185,7 @@ def _observed(run: Recorded, most: int) -> Iterator[tuple[str, list[TraceNode]]]
         holder = run.at.get(executions[0].parent or "")
         # Each turn of an agent is another call, so together they have no shape.
         if not (holder and holder.kind == "agent" and holder.name == executions[0].name):
-            nodes = [
-                n for n in executions if n.status == "succeeded" and "abridged" not in n.details
-            ]
+            nodes = [n for n in executions if n.status == "succeeded" and not is_abridged(n)]
             if nodes:
                 yield key, nodes[:most]
 

@@ -85,10 +85,12 @@ def conclude(inquiry: Inquiry, findings: Iterable[Finding]) -> Diagnosis:
     evidence = [
         one.evidence for one in top.findings if supporting[one.evidence.source, one.cause] is one
     ]
-    stated = [
-        one.evidence for other in ranked for one in other.findings if one.evidence.source == "error"
-    ]
+    raised = (one for other in ranked if other.key == inquiry.failed_key for one in other.findings)
+    stated = [one.evidence for one in raised if one.evidence.source == "error"]
     evidence = [*evidence[: _EVIDENCE - 1], *(stated or [failure] * is_failed)[:1]]
+    for node in inquiry.abridged[:1] if is_failed else ():
+        text = f"The trace holds only a part of the value of {node.name}, which was not compared."
+        evidence.append(Evidence(source="flow", step=node.name, text=text))
     return Diagnosis(
         step=inquiry.name(top.key),
         path=suspects[0].path if suspects else None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mendflow.diagnosis.fields import ABSENT, Keys, dig
-from mendflow.diagnosis.flow import Flow, Site
+from mendflow.diagnosis.flow import MODELS, Flow, Site
 from mendflow.diagnosis.tracing import key_of, visible
 from mendflow.model.base import Json
 from mendflow.model.expressions import ExpressionError, Namespace, Reference, Skipped
@@ -34,6 +34,11 @@ SECRETS = Lookup(lambda name: "***")
 def has_value(node: TraceNode) -> bool:
     fell_back = node.handled and isinstance(node.configuration.get("on_error"), dict)
     return node.status == "succeeded" or fell_back
+
+
+def is_abridged(node: TraceNode) -> bool:
+    """The platform kept only a part of its value, so what the record lacks proves nothing."""
+    return "output" in node.details.get("abridged", ())
 
 
 def _is_retry(later: TraceNode, failed: TraceNode) -> bool:
@@ -71,15 +76,7 @@ class Recorded:
         if error and self.trace.platform == "mendflow":
             return self.at.get(error.step or "")
         named = self.at.get(error.step or "") if error else None
-        # Other platforms log each attempt as a node of its own.
-        last = {(node.parent, node.name): node for node in self.trace.nodes}
-        failed = [
-            node
-            for node in self.trace.nodes
-            if node.status == "failed"
-            and not node.handled
-            and not _is_retry(last[node.parent, node.name], node)
-        ]
+        failed = [node for node in self._unrecovered if not node.handled]
         last_inside = {node.parent: node for node in failed}
         node = named or next(iter(failed), None)
         seen = set()
@@ -87,6 +84,42 @@ class Recorded:
             seen.add(node.path)
             node = last_inside.get(node.path, node)
         return node
+
+    @cached_property
+    def _unrecovered(self) -> list[TraceNode]:
+        failed = [node for node in self.trace.nodes if node.status == "failed"]
+        if self.trace.platform == "mendflow":
+            return failed
+        # Other platforms log each attempt as a node of its own.
+        last = {(node.parent, node.name): node for node in self.trace.nodes}
+        return [node for node in failed if not _is_retry(last[node.parent, node.name], node)]
+
+    @cached_property
+    def absorbed(self) -> list[TraceNode]:
+        """Failures that no retry made good and that ended nothing. An agent deals with its own."""
+        found = []
+        for node in self._unrecovered:
+            holder = self.at.get(node.parent or "")
+            was_item = holder is not None and holder.kind == "map" and holder.status == "succeeded"
+            if node.error and (node.handled or was_item) and not (holder and holder.kind in MODELS):
+                found.append(node)
+        return found
+
+    def nearest(self, key: str) -> TraceNode | None:
+        """Of a step's executions, the last in the item or round in which the run failed."""
+        block = self.raised.path.rpartition(".")[0] if self.raised else ""
+        return max(reversed(self.ran(key)), key=lambda n: n.path.startswith(block), default=None)
+
+    def ending(self, node: TraceNode) -> list[TraceNode]:
+        """What succeeded last inside a node, then what did inside that, and so on."""
+        found: dict[str, TraceNode] = {}
+        while (inner := self._last_inside.get(node.path)) and inner.path not in found:
+            node = found[inner.path] = inner
+        return list(found.values())
+
+    @cached_property
+    def _last_inside(self) -> dict[str | None, TraceNode]:
+        return {node.parent: node for node in self.trace.nodes if node.status == "succeeded"}
 
     @cached_property
     def wrong_outputs(self) -> list[str]:

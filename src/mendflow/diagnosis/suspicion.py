@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import permutations
 
-from mendflow.diagnosis import answers
+from mendflow.diagnosis import answers, json_answers
 from mendflow.diagnosis.fields import scalars, spell
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Part, Reach, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.misfits import RESHAPED, cause_of
 from mendflow.diagnosis.mutations import UNITS
-from mendflow.diagnosis.recorded import Recorded, read
+from mendflow.diagnosis.recorded import Recorded, is_abridged, read
 from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.text import garbled, is_refusal, is_spoilt_copy
 from mendflow.model.diagnosis import Cause
@@ -130,6 +130,7 @@ class Suspicion:
             yield inquiry.finding(
                 "flow", key, "unknown" if is_guess else cause, weight * share, text
             )
+        yield from json_answers.findings(inquiry)
         yield from _first_garbling(inquiry)
         yield from _empty_searches(inquiry)
         yield from _checked_in_another_form(inquiry)
@@ -250,7 +251,7 @@ def _checked_in_another_form(inquiry: Inquiry) -> Iterator[Finding]:
 def _empty_searches(inquiry: Inquiry) -> Iterator[Finding]:
     for key in inquiry.reach:
         for node in inquiry.run.ran(key)[:1]:
-            found = node.output
+            found = None if is_abridged(node) else node.output
             if node.kind == "http" and isinstance(found, dict):
                 found = found.get("body")
             if node.kind in SERVICES and node.status == "succeeded" and found in ([], {}):
