@@ -1,6 +1,7 @@
 import pytest
 
 import mendflow
+from mendflow.model.repair import RepairBudget
 from tests.repair.repairing import repaired
 
 DESK = """
@@ -228,3 +229,55 @@ async def test_a_recorded_read_that_used_a_secret_is_not_made_again(server, sign
     assert done.report.patch, done.report.reason
     assert len(server.sent("GET")) == len(cases)
     assert [case.after for case in done.report.cases[:3]] == ["passed"] * 3
+
+
+@pytest.mark.parametrize("beside", [{}, {"unit": "cent"}])
+async def test_a_new_unit_is_found_though_some_cases_pass_with_it_by_luck(server, beside):
+    shop(server, lambda total: {"total": round(total * 100), **beside})
+    text = QUOTE.replace("  total: ${{ steps.order.body.total }}\n", "")
+    cases = [
+        ({"order": order}, {"route": "pay" if total_of(order) <= 100 else "else"})
+        for order in (1, 4, 9, 102, 105, 107, 111, 112)
+    ]
+    done = await repaired(text.replace("URL", server.url), cases)
+
+    assert await done.outputs(order=108) == await done.outputs(order=8) == {"route": "pay"}
+    assert await done.outputs(order=109) == await done.outputs(order=20) == {"route": "else"}
+
+
+async def test_cents_are_converted_for_every_reader_rather_than_one_limit_raised(server):
+    shop(server, lambda total: {"total": round(total * 100)})
+    cases = [({"order": order}, {"refunded": order <= 108}) for order in (101, 103, 108, 111)]
+    done = await repaired(DESK.replace("URL", server.url), cases)
+
+    assert done.verdict == "unproven"
+    assert done.report.patch.summary == "read steps.order.body.total / 100"
+
+
+async def test_a_renamed_field_far_beyond_its_old_range_is_taken_to_have_another_unit(server):
+    shop(server, lambda total: {"amount": round(total * 100)})
+    done = await repaired(QUOTE.replace("URL", server.url), orders(1, 4, 9, 102, 105, 111))
+
+    assert done.verdict == "unproven"
+    assert done.report.patch.summary.endswith("from body.amount / 100")
+
+
+@pytest.mark.parametrize(
+    ("change", "old_orders"),
+    [
+        (lambda total: {"total_tax": total / 5}, (1, 4, 9)),
+        (lambda total: {"amount": total, "sum": total * 0.9}, (1, 4, 9)),
+        (lambda total: {"amount": round(total * 100)}, ()),
+    ],
+    ids=["another quantity", "two that fit", "perhaps in cents"],
+)
+async def test_a_doubtful_successor_is_not_verified_with_no_expectation(server, change, old_orders):
+    shop(server, change)
+    # The last order has the new shape, and passes because its total is never read.
+    text = DESK.partition("checks:")[0].replace("${{ 0 <", "${{ inputs.order != 150 and 0 <")
+    cases = orders(*old_orders, 102, 105, 111, 150)
+    budget = RepairBudget(live_calls=0)
+
+    done = await repaired(text.replace("URL", server.url), cases, budget=budget)
+
+    assert done.verdict in ("unproven", "unrepaired")

@@ -263,3 +263,12 @@ async def test_a_recurring_fault_is_diagnosed_better_the_second_time_in_another_
 
     assert cold.report.diagnosis.cause != "knowledge_limit"
     assert (warm.report.diagnosis.step, warm.report.diagnosis.cause) == ("spot", "knowledge_limit")
+
+
+async def test_an_input_is_added_to_a_prompt_without_losing_the_one_that_it_has():
+    text = ASK.replace("{text: {type: string}}", "{text: {type: string}, note: {type: string}}")
+    cases = [({"text": "Look!", "note": inputs["text"]}, expected) for inputs, expected in ANIMALS]
+    done = await repaired(text, cases, provided=worker(animal))
+
+    assert await done.outputs(text="I saw a fox", note="") == {"animal": "fox"}
+    assert await done.outputs(text="", note="I saw a hen") == {"animal": "hen"}

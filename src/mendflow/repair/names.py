@@ -109,7 +109,10 @@ def likeness(old: str, new: str) -> float:
 def means_something_else(old: str, new: str) -> bool:
     """Whether `new` has a known meaning, which is not that of `old`."""
     known = any(word in _FAMILIES or word in _QUALIFIERS for word in _meaning(new))
-    return known and likeness(old, new) < 0.4 and any(w in _FAMILIES for w in _meaning(old))
+    # `tax_amount` may be the old `tax`, but `total_tax` is not the old `total`.
+    is_bare_amount = all(_FAMILIES.get(word) == _FAMILIES["total"] for word in _meaning(old))
+    is_unlike = likeness(old, new) < (0.5 if is_bare_amount else 0.4)
+    return known and is_unlike and any(word in _FAMILIES for word in _meaning(old))
 
 
 def _meaning(name: str) -> list[str]:

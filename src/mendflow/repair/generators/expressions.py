@@ -103,12 +103,19 @@ class _Mutator:
             if is_reading
             else cause_at(site, "interface_mismatch" if is_conversion else "code_defect"),
             site.step,
-            cost,
+            cost + 0.5 * (is_reading and self._is_the_models_only_sight),
             0 if follows else FITTED_BITS if change.is_fitted else needs_for(cost),
             doubt=self._copies_a_check(change),
             sources={site: change.text},
             neighbours=[[site.edit(text)] for text in change.neighbours],
         )
+
+    @property
+    def _is_the_models_only_sight(self) -> bool:
+        """If the model must see something more, it is safer to add that than to lose this."""
+        site = self._site
+        readers = sum(site.source in one.source for one in self._scene.sites if not one.is_check)
+        return site.field in _IN_A_PROMPT and readers == 1 and not self._fails
 
     def _follows_from_the_error(self, change: Change) -> bool:
         """A tool that refuses an argument's type says what it wants."""

@@ -186,7 +186,7 @@ class _Producer(Shape):
                     )
         yield from self._in_a_normal_form(path, values, before)
         if path and path[-1] is not EACH and values and all(map(is_number, values)):
-            yield from self._in_another_unit(path, values, before)
+            yield from self._in_another_unit(path, values)
 
     def _in_a_normal_form(
         self, path: Path, values: list[Json], before: list[Json]
@@ -217,28 +217,46 @@ class _Producer(Shape):
                     is_known,
                 )
 
-    def _in_another_unit(
-        self, path: Path, values: list[Json], before: list[Json]
-    ) -> Iterator[Option]:
-        """Both shapes can be kept only if something else tells them apart."""
-        old, new = (
-            [set(one) for one in self._at(path[:-1], runs) if isinstance(one, dict)]
+    def _in_another_unit(self, path: Path, values: list[Json]) -> Iterator[Option]:
+        if told_apart := self._old_values(path, values):
+            marker, before = told_apart
+            for factor in () if resembles(values, before) else FACTORS:
+                if resembles([value * factor for value in values], before):
+                    conversion = scaled(
+                        AS_IT_IS._replace(only_if=None if marker else "int"), factor, 0
+                    )
+                    fix = Fix(path, path, conversion, False, marker=marker)
+                    yield Option(fix, 1.6, 2, plausible=True)
+        readers = sum(use.origin.path == path for use in self._uses)
+        diagnosis = self._scene.diagnosis
+        blamed = diagnosis and (diagnosis.step, diagnosis.cause)
+        is_whole = all(type(value) is int for value in values)
+        may_be_cents = is_whole and blamed == (self._name, "interface_mismatch")
+        for factor in FACTORS[:6] if readers > 1 or path in self._read_inside else ():
+            # To raise one reader's limit instead would leave the others taking cents for euros.
+            cost = 1.5 if factor == 0.01 and may_be_cents else 1.8
+            yield Option(Fix(path, path, scaled(AS_IT_IS, factor, 0), False), cost, needs_for(2))
+
+    def _old_values(self, path: Path, values: list[Json]) -> tuple[str | None, list[Json]] | None:
+        """Both units can be kept only if a key beside the number, or its type, tells them apart.
+
+        Some passing runs may have the new unit too, and pass by luck.
+        """
+        passing, failing = (
+            [one for one in self._at(path[:-1], runs) if isinstance(one, dict)]
             for runs in (self._passing, self._failing)
         )
-        markers = sorted(set.intersection(*new) - set().union(*old)) if old else []
-        by_type = {type(v) for v in before} == {float} and {type(v) for v in values} == {int}
-        for factor in FACTORS if markers or by_type else ():
-            if resembles([value * factor for value in values], before) and not resembles(
-                values, before
-            ):
-                conversion = scaled(
-                    AS_IT_IS._replace(only_if=None if markers else "int"), factor, 0
-                )
-                fix = Fix(path, path, conversion, False, marker=markers[0] if markers else None)
-                yield Option(fix, 1.6, 2, plausible=True)
-        readers = sum(use.origin.path == path for use in self._uses)
-        for factor in FACTORS[:6] if readers > 1 or path in self._read_inside else ():
-            yield Option(Fix(path, path, scaled(AS_IT_IS, factor, 0), False), 1.8, needs_for(2))
+        passing = [one for one in passing if is_number(one.get(path[-1]))]
+        shared = set.intersection(*map(set, failing)) if failing else set()
+        for marker in sorted(shared, key=lambda key: (sum(key in one for one in passing), key)):
+            if before := [one[path[-1]] for one in passing if marker not in one]:
+                return marker, before
+        before = [one[path[-1]] for one in passing if type(one[path[-1]]) is float]
+        whole = [one[path[-1]] for one in passing if type(one[path[-1]]) is int]
+        is_by_type = all(type(value) is int for value in values) and not any(
+            resembles([one], before) for one in whole
+        )
+        return (None, before) if before and is_by_type else None
 
     def _is_named_in_errors(self, path: Path) -> bool:
         """Whether a step that reads the path raised an error."""

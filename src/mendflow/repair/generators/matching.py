@@ -1,5 +1,6 @@
 """Scores how likely a recorded value is to be the field that its readers have lost."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -64,7 +65,9 @@ class Shape:
         before = [value for value in before if value is not None]
         old, new = _name(fix.path), _name(fix.source)
         alike = self._likeness(fix, values)
-        elsewhere = self._at(fix.source, [one for one in self._passing if values_at(one, fix.path)])
+        # A run with the new shape may pass too, by never reading the field.
+        old_shapes = [one for one in self._passing if values_at(one, fix.path)]
+        elsewhere = self._at(fix.source, old_shapes)
         is_alias = len(before) > 1 and same_json(elsewhere, before)
         is_taken = not is_alias and alike < 0.85 and (bool(elsewhere) or fix.source in self._read)
         if (
@@ -87,18 +90,19 @@ class Shape:
         fresh = [
             s
             for s in sources
-            if not self._at(s, self._passing) and {kind_of(v) for v in self._at(s)} <= wanted
+            if not self._at(s, old_shapes) and {kind_of(v) for v in self._at(s)} <= wanted
         ]
         kinds = set(map(kind_of, values))
         has_a_peer = any(
             other != fix.source
             and other[:-1] == fix.source[:-1]
             and other not in self._read
-            and not self._at(other, self._passing)
+            and not self._at(other, old_shapes)
             and kinds == set(map(kind_of, self._at(other)))
             and not means_something_else(old, _name(other))
             for other in sources
         )
+        is_far = self._is_far(fix.path, values, before)
         for conversion in _conversions(old, new, values):
             converted = list(map(conversion.apply, values))
             if (
@@ -114,10 +118,13 @@ class Shape:
             is_named = alike >= _CLOSE or (alike >= _ALIKE and not has_a_peer)
             is_explained = is_alias or (not is_taken and (is_named or is_sole))
             total = cost + conversion.cost + 0.6 * (not is_like)
+            stays_far = self._is_far(fix.path, converted, before)
+            total += stays_far * (0.45 if before else 1.05)
             is_sure = (
                 is_explained
                 and conversion.cost < 0.8
-                and (is_like or (alike >= _ALIKE and _is_near(converted, before)))
+                and not stays_far
+                and (is_like or alike >= _ALIKE)
             )
             plausible = not is_taken and (
                 is_explained
@@ -128,8 +135,27 @@ class Shape:
                 replace(fix, conversion=conversion),
                 total,
                 0 if is_sure else needs_for(total),
-                plausible and conversion.cost < 0.8,
+                plausible and (conversion.cost < 0.8 or (is_far and is_like and not stays_far)),
             )
+
+    def _is_far(self, path: Path, values: list[Json], before: list[Json]) -> bool:
+        """Whether these numbers are so unlike the usual ones that their unit may be another.
+
+        With no passing run to go by, whole numbers are held against the limits set on them.
+        """
+        if before or not values or any(type(value) is not int for value in values):
+            return not _is_near(values, before) if values else False
+        limits = [
+            side.value
+            for use in self._uses
+            if use.origin.path == path
+            for node in ast.walk(use.site.expression.tree)
+            if isinstance(node, ast.Compare) and use.node in (node.left, *node.comparators)
+            for side in (node.left, *node.comparators)
+            if isinstance(side, ast.Constant) and is_number(side.value)
+        ]
+        limit = max(limits, default=0)
+        return bool(10 <= limit < min(values) and median(values) > 10 * limit)
 
     def _likeness(self, fix: Fix, values: list[Json]) -> float:
         old, new = _name(fix.path), _name(fix.source)
