@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 
 from mendflow.adapters.bus import channels
@@ -31,6 +31,7 @@ from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
 
+LOGS_AT_ONCE = 32
 # Claims in a row that came to nothing: for a run that the planner has singled out, and for any.
 QUARANTINE_CONVICTED, QUARANTINE_ANY = 2, 8
 # Past this, another executor may have found the run finished and published its Result.
@@ -43,6 +44,8 @@ class Workplace:
     runtime: Runtime
     capabilities: frozenset[str]
     export: SpanExport | None
+    # Reading the logs of a thousand runs at once would stall the heartbeat, and lose them again.
+    reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LOGS_AT_ONCE))
 
 
 class Holding:
@@ -122,15 +125,20 @@ class Holding:
     async def _read_log(self) -> RunLog | None:
         if admission := self._order.ticket.admission:
             return RunLog(self.run, [admission.event], admission.sequence)
-        return await self._service.runs.read(self.run)
+        async with self._place.reading:
+            self._require_current_order()
+            return await self._service.runs.read(self.run)
+
+    def _require_current_order(self) -> None:
+        if self._service.was_silent_since(self._order.clock):
+            raise JournalError("the order is from before a pause, and may have gone to another")
 
     async def _drive(self, log: RunLog) -> RunFinished | RunParked:
         before, events = log.state, list(log.events)
         workflow, _ = await self._service.versions.find(self._id.workflow, before.admitted.version)
         earlier = await patiently(self._read_earlier_runs, f"reading before {self.run}")
+        self._require_current_order()
         was_silent_since = self._service.was_silent_since
-        if was_silent_since(self._order.clock):
-            raise JournalError("the order is from before a pause, and may have gone to another")
         journal = StreamJournal(self._service.bus, self.run, log.sequence, was_silent_since)
         self._journal = journal
         journal.on_signal, journal.on_fenced = events.append, self.abandon
