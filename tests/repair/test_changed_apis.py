@@ -268,8 +268,9 @@ async def test_a_renamed_field_far_beyond_its_old_range_is_taken_to_have_another
         (lambda total: {"total_tax": total / 5}, (1, 4, 9)),
         (lambda total: {"amount": total, "sum": total * 0.9}, (1, 4, 9)),
         (lambda total: {"amount": round(total * 100)}, ()),
+        (lambda total: {"total": str(round(total * 100))}, (1, 4, 9)),
     ],
-    ids=["another quantity", "two that fit", "perhaps in cents"],
+    ids=["another quantity", "two that fit", "perhaps in cents", "as text and in cents"],
 )
 async def test_a_doubtful_successor_is_not_verified_with_no_expectation(server, change, old_orders):
     shop(server, change)

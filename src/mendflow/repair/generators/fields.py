@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from mendflow.model.base import Json
@@ -179,14 +180,29 @@ class _Producer(Shape):
                     not wanted or kind_of(converted[0]) in wanted
                 ):
                     cost = 0.9 + conversion.cost + 0.4 * (not is_suspect)
-                    yield Option(
-                        Fix(path, path, conversion, False),
-                        cost,
-                        0 if is_suspect else needs_for(cost),
-                    )
+                    fix = Fix(path, path, conversion, False)
+                    option = Option(fix, cost, 0 if is_suspect else needs_for(cost))
+                    yield from self._in_its_unit(option, odd, before)
         yield from self._in_a_normal_form(path, values, before)
         if path and path[-1] is not EACH and values and all(map(is_number, values)):
             yield from self._in_another_unit(path, values)
+
+    def _in_its_unit(self, option: Option, odd: list[Json], before: list[Json]) -> Iterator[Option]:
+        """A number that now comes as text may have changed its unit too."""
+        fix, usual = option.fix, list(filter(is_number, before))
+        numbers = [fix.conversion.apply(one) for one in odd if isinstance(one, str)]
+        if not all(map(is_number, numbers)) or not self._is_far(fix.path, numbers, usual):
+            yield option
+            return
+        cost = option.cost + 0.6
+        yield Option(fix, cost, needs_for(cost), plausible=True)
+        for factor in FACTORS[:4]:
+            rescaled = [number * factor for number in numbers]
+            if resembles(rescaled, usual) and not self._is_far(fix.path, rescaled, usual):
+                conversion = scaled(fix.conversion._replace(only_if="str"), factor, 0)
+                yield Option(
+                    replace(fix, conversion=conversion), cost - 0.15, needs_for(cost), True
+                )
 
     def _in_a_normal_form(
         self, path: Path, values: list[Json], before: list[Json]
@@ -234,7 +250,7 @@ class _Producer(Shape):
         may_be_cents = is_whole and blamed == (self._name, "interface_mismatch")
         for factor in FACTORS[:6] if readers > 1 or path in self._read_inside else ():
             # To raise one reader's limit instead would leave the others taking cents for euros.
-            cost = 1.5 if factor == 0.01 and may_be_cents else 1.8
+            cost = 1.5 if factor in (0.01, 0.001) and may_be_cents else 1.8
             yield Option(Fix(path, path, scaled(AS_IT_IS, factor, 0), False), cost, needs_for(2))
 
     def _old_values(self, path: Path, values: list[Json]) -> tuple[str | None, list[Json]] | None:

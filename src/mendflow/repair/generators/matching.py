@@ -152,7 +152,7 @@ class Shape:
             for node in ast.walk(use.site.expression.tree)
             if isinstance(node, ast.Compare) and use.node in (node.left, *node.comparators)
             for side in (node.left, *node.comparators)
-            if isinstance(side, ast.Constant) and is_number(side.value)
+            if isinstance(side, ast.Constant) and isinstance(side.value, int | float)
         ]
         limit = max(limits, default=0)
         return bool(10 <= limit < min(values) and median(values) > 10 * limit)
