@@ -265,7 +265,9 @@ class _Producer(Shape):
         passing = [one for one in passing if is_number(one.get(path[-1]))]
         shared = set.intersection(*map(set, failing)) if failing else set()
         for marker in sorted(shared, key=lambda key: (sum(key in one for one in passing), key)):
-            if before := [one[path[-1]] for one in passing if marker not in one]:
+            before = [one[path[-1]] for one in passing if marker not in one]
+            lucky = [one[path[-1]] for one in passing if marker in one]
+            if before and not any(resembles([one], before) for one in lucky):
                 return marker, before
         before = [one[path[-1]] for one in passing if type(one[path[-1]]) is float]
         whole = [one[path[-1]] for one in passing if type(one[path[-1]]) is int]
