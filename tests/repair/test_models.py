@@ -138,9 +138,9 @@ async def test_a_prompt_edit_gets_no_credit_for_a_failure_that_went_by_itself():
     assert done.verdict != "verified"
 
 
-async def test_a_recurring_fault_takes_fewer_trials_the_second_time_in_another_workflow():
+async def test_a_fault_that_recurs_in_another_workflow_is_diagnosed_better_in_fewer_trials():
     def answer(request):
-        return animal(request) if request.model == "large" else "unsure"
+        return animal(request) if request.model == "large" else "moose"
 
     other = ASK.replace("ask", "spot").replace("animal", "seen").replace("Name the", "Which is")
     cases = [(inputs, {"seen": expected["animal"]}) for inputs, expected in ANIMALS]
@@ -154,6 +154,8 @@ async def test_a_recurring_fault_takes_fewer_trials_the_second_time_in_another_w
     assert cold.added == warm.added == ["model: large"]
     assert warm.verdict == "verified"
     assert warm.report.trials.total < cold.report.trials.total
+    assert cold.report.diagnosis.cause != "knowledge_limit"
+    assert (warm.report.diagnosis.step, warm.report.diagnosis.cause) == ("spot", "knowledge_limit")
     assert "cat" not in pool.model_dump_json()
 
 
@@ -248,21 +250,6 @@ async def test_a_model_that_strays_from_named_labels_is_held_to_them_by_a_schema
 
     assert await done.outputs(text="Today I saw a dog") == {"animal": "dog"}
     assert "enum" in done.text
-
-
-async def test_a_recurring_fault_is_diagnosed_better_the_second_time_in_another_workflow():
-    def answer(request):
-        return animal(request) if request.model == "large" else "moose"
-
-    other = ASK.replace("ask", "spot").replace("animal", "seen").replace("Name the", "Which is")
-    cases = [(inputs, {"seen": expected["animal"]}) for inputs, expected in ANIMALS]
-    first = await repaired(ASK, ANIMALS, provided=worker(answer), models=MODELS)
-    pool = Experience().merged(first.report.learned)
-    cold = await repaired(other, cases, provided=worker(answer), models=MODELS)
-    warm = await repaired(other, cases, provided=worker(answer), models=MODELS, experience=pool)
-
-    assert cold.report.diagnosis.cause != "knowledge_limit"
-    assert (warm.report.diagnosis.step, warm.report.diagnosis.cause) == ("spot", "knowledge_limit")
 
 
 async def test_an_input_is_added_to_a_prompt_without_losing_the_one_that_it_has():
