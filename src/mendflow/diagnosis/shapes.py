@@ -25,6 +25,7 @@ _CHOICES = 8
 _EXAMPLES = 3
 _SHORT = 40
 _ITEMS = 20
+_LUCKY_RUNS = 5
 # A number is out of range when it is this many times beyond all that were seen.
 _MARGIN = 10
 _FIELD_BYTES = 190
@@ -235,6 +236,7 @@ def breaches(shape: Shape, key: str, name: str | None, node: TraceNode) -> Itera
             is_required = part.requires(str(keys[-1]))
             # Only a new field of much the same name shows that an optional one has moved.
             successor = _successor(keys, lost, new, 2 if is_required else 5)
+            successor = successor or _successor(keys, lost, _stand_ins(part, lost, keys, value), 3)
             if not (is_required or successor):
                 continue
             departure, passing = "moved" if successor else "absent", lost.values[:_EXAMPLES]
@@ -251,6 +253,19 @@ def breaches(shape: Shape, key: str, name: str | None, node: TraceNode) -> Itera
             text = f"{where} is {preview(value)}, but in passing runs it was {usual}"
         if broken := _specify(part, key, name, keys, departure):
             yield Breach(key, node, keys, departure, broken, f"{text}.", value, passing)
+
+
+def _stand_ins(shape: Shape, lost: Shape, keys: Keys, value: Json) -> list[tuple[Keys, Json]]:
+    """Fields that passing runs had just when they lacked the lost one.
+
+    After a change upstream, the few runs that never read the field pass, and teach its new name.
+    """
+    lacking = shape.types.get("mapping", 0) - lost.count
+    return [
+        ((*keys[:-1], name), value[name])
+        for name, other in shape.fields.items()
+        if name in value and other.count == lacking <= _LUCKY_RUNS
+    ]
 
 
 def _successor(
