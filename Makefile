@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/mendflow demo
 
 test: install
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 # The tests that need public data sets or a model download. pytest exits with 5 if there are none.
 test-shared: $(UV)

@@ -24,6 +24,7 @@ import platformdirs
 import uvloop
 
 from benchmarks.system import Up, cpu_seconds, plain_client, up
+from mendflow import BlockingClient
 from tests.support.cluster import Cluster
 
 TOOLS = """
@@ -126,7 +127,7 @@ def peer_python(peers: Path) -> Path:
 def measure_peer(peers: Path, name: str, workload: str) -> float:
     script, *variant = PEERS[name]
     command = [peer_python(peers), peers / script, workload, *variant]
-    env = {"BENCH_CAP_SECONDS": "8", **os.environ}
+    env = {"BENCH_CAP_SECONDS": "3", **os.environ}
     output = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
     return json.loads(output.splitlines()[-1])["steps_per_s"]
 
@@ -135,7 +136,9 @@ def measure_mendflow(running: Up, name: str) -> float:
     pids, workload = running.pids(), WORKLOADS[name]
     before = {service: cpu_seconds(pid) for service, pid in pids.items()}
     rate = uvloop.run(steps_per_second(running.url, workload))
-    time.sleep(1.5)  # so that the monitor's share is counted, and does not fall on a peer
+    # The monitor reads in rounds, and its share must not fall on a peer's turn.
+    with BlockingClient(running.url) as client:
+        client.sql("SELECT 1")
     used = {s: (cpu_seconds(pid) - before[s]) / workload.runs * 1000 for s, pid in pids.items()}
     shares = ", ".join(f"{service} {ms:.2f}" for service, ms in used.items() if ms >= 0.05)
     print(f"    CPU ms a run: {shares}", file=sys.stderr)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import tempfile
+import time
 import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -59,8 +60,8 @@ def up(tools: str = "", env: Mapping[str, str] | None = None) -> Iterator[Up]:
 
 
 def cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+    # Linux's id for the clock of a whole process, whose ended threads still count.
+    return time.clock_gettime((~pid << 3) | 2)
 
 
 def megabytes(pid: int, field: str = "VmRSS") -> float:

@@ -44,4 +44,4 @@ async def run_step(step, inputs=None, *, budget=None, events=None, tools=None, *
     async with runtime_with(**provided) as runtime:
         runtime = replace(runtime, tools=tools or {})
         await Run(workflow, log, MemoryJournal(log), runtime, Host(publish_token=publish)).drive()
-    return RanStep(workflow, log, tokens)
+    return RanStep(workflow, log, tokens=tokens)

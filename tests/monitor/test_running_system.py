@@ -323,7 +323,11 @@ def test_sql_on_the_command_line_and_over_http(cluster, http):
     query = "SELECT '=1' AS word, range AS n FROM range(2)"
     rows = [{"word": "=1", "n": 0}, {"word": "=1", "n": 1}]
     assert cluster.json("sql", query) == http.post("/v1/sql", json={"query": query}).json() == rows
-    assert cluster.cli("sql", query, "--csv").stdout.split() == ["word,n", "'=1,0", "'=1,1"]
+    assert cluster.cli("sql", query, "--csv").stdout.split() == [
+        '"word","n"',
+        '"\'=1",0',
+        '"\'=1",1',
+    ]
     assert cluster.json("sql", "FROM range(500000)", "--parquet", "out.parquet")["rows"] == 500_000
     with duckdb.connect() as reader:
         total = reader.sql(f"SELECT sum(range) FROM '{cluster.folder}/out.parquet'").fetchall()

@@ -26,7 +26,7 @@ from mendflow_services.service import Service
 logger = logging.getLogger(__name__)
 
 ALL_TICKETS = channels.TICKET.to(run=">")
-BEAT_SECONDS = 0.5
+BEAT_SECONDS = 0.7
 # The monitor reports a lost executor much sooner. This is for when the monitor is down.
 EXECUTOR_SILENCE_SECONDS = 6.0
 PLANNER_SILENCE_SECONDS = 2.5
@@ -53,7 +53,8 @@ class Dispatcher:
         service = self._service
         service.beat_seconds = BEAT_SECONDS
         service.describe = lambda: {"term": self._board.term if self._board else 0}
-        service.hear(channels.HEARTBEAT, self._on_heartbeat)
+        for peer in ("planner", "executor"):
+            service.hear(channels.HEARTBEAT, self._on_heartbeat, service=peer)
         service.hear(channels.RELEASED, self._on_released)
         service.hear(channels.LOST, self._on_lost)
         service.answer(channels.BOARD, self._summarize, everyone=True)

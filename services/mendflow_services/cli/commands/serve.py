@@ -40,6 +40,7 @@ async def _serve(name: str, settings: Settings) -> None:
     module = import_module(f"mendflow_services.{name}.main")
     # What was imported lives for ever, so collections need not walk it again and again.
     gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
     service = Service(name, settings)
     await service.connect()
     await module.serve(service)

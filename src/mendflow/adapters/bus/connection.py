@@ -54,8 +54,8 @@ def connection_options(name: str) -> dict[str, Any]:
         "max_reconnect_attempts": -1,
         "reconnect_time_wait": 0.2,
         # A server that is paused keeps its sockets open; only unanswered pings give it away.
-        "ping_interval": 2,
-        "max_outstanding_pings": 3,
+        "ping_interval": 3,
+        "max_outstanding_pings": 2,
         "error_cb": _log_error,
     }
 

@@ -15,7 +15,7 @@ from mendflow.adapters.bus.layout import M
 
 # A consumer costs about as much to set up as this many single reads.
 SINGLE_READS = 24
-IDLE_HEARTBEAT_SECONDS = 1.0
+IDLE_HEARTBEAT_SECONDS = 2.0
 NO_SUCH_MESSAGE = 10037
 NOT_DELETED = frozenset({10043, 10057})
 
@@ -116,7 +116,7 @@ async def _consume(
             behind = False
             yield None
         while True:
-            async with asyncio.timeout(3 * IDLE_HEARTBEAT_SECONDS):
+            async with asyncio.timeout(1.75 * IDLE_HEARTBEAT_SECONDS):
                 message = await arrivals.get()
             if message.subject == inbox:
                 await _answer_status(bus, message, delivered)
