@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: demo test test-shared lint schemas install
+.PHONY: demo test test-shared lint schemas install extras
 
 demo: install
 	$(BIN)/mendflow demo
@@ -12,11 +12,10 @@ test: install
 	$(BIN)/pytest -n 3
 
 # The tests that need public data sets or a model download. pytest exits with 5 if there are none.
-test-shared: $(UV)
-	$(UV) sync --frozen --all-extras
+test-shared: extras
 	$(BIN)/pytest -m shared || [ $$? -eq 5 ]
 
-lint: install
+lint: extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,6 +27,9 @@ schemas: install
 # --inexact keeps extras that were installed before.
 install: $(UV)
 	$(UV) sync --frozen --inexact
+
+extras: $(UV)
+	$(UV) sync --frozen --inexact --all-extras
 
 # Debian's Python cannot make a venv without python3-venv, but its pip may still be there.
 .tools/bin/uv:

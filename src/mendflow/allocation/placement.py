@@ -35,7 +35,7 @@ class Executor:
 
 
 def wants_of(workflow: Workflow) -> list[str]:
-    wants = set()
+    wants: set[str] = set()
     for _, step in walk(workflow.steps):
         wants.update(f"label:{label}" for label in step.needs)
         if isinstance(step, ToolStep):
