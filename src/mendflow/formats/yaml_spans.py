@@ -48,7 +48,7 @@ def _span(text: str, event: Any, events: Iterator[Any], *, in_flow: bool) -> Spa
         if isinstance(event, yaml.MappingStartEvent):
             last = _span(text, next(events), events, in_flow=span.is_flow)
             key = getattr(inner, "value", "")
-            span.entries.append(Entry(key, inner.start_mark.index, last))  # type: ignore[attr-defined]
+            span.entries.append(Entry(key, inner.start_mark.index, last))
         else:
             last = _span(text, inner, events, in_flow=span.is_flow)
             span.items.append(last)

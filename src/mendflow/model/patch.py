@@ -105,7 +105,7 @@ def _apply(data: dict[str, Json], edit: Edit) -> None:
     content = from_json(to_json(edit.content))
     match edit.operator:
         case "replace":
-            parent[key]
+            parent[key]  # type: ignore[index]  # Raises if there is nothing to replace.
             parent[key] = content  # type: ignore[index]
         case "append":
             _append(parent, key, content)
