@@ -51,7 +51,8 @@ def _asyncapi() -> Json:
     specification = AsyncAPI(
         broker, title="mendflow", version=version("mendflow"), description=about
     )
-    return specification.to_specification().to_jsonable()
+    # FastStream keeps its publishers in a set, whose order changes from run to run.
+    return json.loads(json.dumps(specification.to_specification().to_jsonable(), sort_keys=True))
 
 
 if __name__ == "__main__":
