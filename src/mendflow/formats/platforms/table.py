@@ -1,0 +1,5 @@
+"""The platforms that workflows come from and go back to."""
+
+from mendflow.formats.platforms.conversion import Platform
+
+PLATFORMS: list[Platform] = []
