@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from mendflow.model.base import Json, Record
+from mendflow.model.optimization import Optimization
 
 
 class Representation(Record):
@@ -39,6 +40,7 @@ class Verifier(Record):
     kind: Literal["check", "schema", "approval"]
     rules: list[str] = []
     refusals: int = Field(description="Answers, or at the end runs, that it turned down.")
+    usd: float | None = Field(default=None, description="Of the answers that it turned down.")
 
 
 class Online(Record):
@@ -69,6 +71,8 @@ class TraceStatistics(Record):
     fallbacks: int = Field(default=0, description="Requests to a step's later models.")
     handled_errors: int = 0
     reused: int = Field(default=0, description="Executions taken over from a failed run.")
+    edited_runs: int = Field(default=0, description="Runs that went on after a patch.")
+    editing_share: float | None = Field(default=None, description="Their share of executions.")
     endings: dict[str, int] = Field(default={}, description="By status, or by type of error.")
 
 
@@ -95,6 +99,7 @@ class RealizedGraph(Record):
 class Graphs(Record):
     written: WrittenGraph
     realized: RealizedGraph
+    edits: int = Field(default=0, description="Changes that an optimization made.")
 
 
 class FailureExample(Record):
@@ -108,7 +113,7 @@ class FailureExample(Record):
 class ReportCard(Record):
     format: Literal[1] = 1
     workflow: str
-    version: int
+    version: int | None = Field(description="Null for a file, and for a proposal.")
     representation: Representation
     models: list[ModelUse]
     tools: list[ToolUse]
@@ -117,3 +122,6 @@ class ReportCard(Record):
     trace: TraceStatistics
     graph: Graphs
     failures: list[FailureExample] = Field(description="The commonest kinds.")
+    optimization: Optimization | None = Field(
+        default=None, description="If it is set, the rest describes its result on the test cases."
+    )

@@ -43,7 +43,7 @@ class Recorded:
     failures: list[FailureExample]
 
 
-def baseline_card(workflow: Workflow, version: int, recorded: Recorded) -> ReportCard:
+def baseline_card(workflow: Workflow, version: int | None, recorded: Recorded) -> ReportCard:
     kinds = Counter(str(step.kind) for _, step in walk(workflow.steps))
     written = WrittenGraph.model_validate(Outline(workflow).written()._asdict())
     return ReportCard(
