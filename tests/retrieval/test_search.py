@@ -13,9 +13,9 @@ from mendflow.adapters.retrieval import (
     build_collection,
     embeddings,
 )
-from mendflow.adapters.retrieval.lexical import LexicalIndex
 from mendflow.model.base import BadInputError
 from mendflow.model.failures import StepError
+from mendflow.model.lexical import LexicalIndex
 
 DOCUMENTS = {
     "refunds.md": "# Refunds\nThe shop refunds an order within 30 days.",

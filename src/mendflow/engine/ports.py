@@ -93,6 +93,8 @@ class Tool:
     effect: Effect
     call: Callable[[dict[str, Json], str], Awaitable[object]]
     """Takes the arguments and the idempotency key."""
+    returns: Mapping[str, Json] = field(default_factory=dict)
+    """The schema of its value; empty if it declares none."""
 
 
 Language = Literal["python", "javascript", "template"]

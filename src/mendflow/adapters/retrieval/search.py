@@ -5,10 +5,10 @@ from collections import defaultdict
 
 from mendflow.adapters.retrieval.collection import VECTOR_TYPE, Vectors, parse_collection
 from mendflow.adapters.retrieval.embeddings import load_embedder
-from mendflow.adapters.retrieval.lexical import LexicalIndex, best
 from mendflow.adapters.retrieval.stores import CollectionStore
 from mendflow.model.base import BadInputError, Json
 from mendflow.model.failures import StepError
+from mendflow.model.lexical import LexicalIndex, best
 
 QUERY_CHARACTERS = 100_000
 # Rank fusion gives a passage 1 / (RANK_OFFSET + rank) from each ranking that holds it.

@@ -10,6 +10,8 @@ from pathlib import Path
 from types import AsyncGeneratorType, GeneratorType, SimpleNamespace
 from typing import Any, get_type_hints
 
+from pydantic import TypeAdapter
+
 from mendflow.adapters.tools.arguments import Parameters
 from mendflow.adapters.tools.declaring import CURRENT_KEY, Declaration, ToolError, declaration_of
 from mendflow.adapters.tools.threads import in_thread
@@ -56,7 +58,8 @@ def as_tool(function: Callable[..., Any]) -> Tool:
         finally:
             CURRENT_KEY.reset(token)
 
-    return Tool(name, inspect.getdoc(origin) or "", parameters.schema, declared.effect, call)
+    description = inspect.getdoc(origin) or ""
+    return Tool(name, description, parameters.schema, declared.effect, call, _returns(origin))
 
 
 def place_of(function: Callable[..., Any]) -> str:
@@ -70,7 +73,7 @@ def _origin(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    """With the parameters' annotations evaluated. The result's is not needed, so may be unknown."""
+    """With the parameters' annotations evaluated. The result's may be unknown."""
     signature = inspect.signature(function)
     origin = _origin(function)
     written = {p.name: p.annotation for p in signature.parameters.values()}
@@ -82,6 +85,13 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature:
     return signature.replace(
         parameters=[p.replace(annotation=hints[p.name]) for p in signature.parameters.values()]
     )
+
+
+def _returns(function: Callable[..., Any]) -> dict[str, Json]:
+    try:
+        return TypeAdapter(get_type_hints(function)["return"]).json_schema(mode="serialization")
+    except Exception:  # Only the planner reads it, and can find it out by a trial instead.
+        return {}
 
 
 def _drained(value: object) -> object:

@@ -77,7 +77,10 @@ def _tool(connection: Connection, listed: types.Tool, effect: Effect) -> Tool:
             )
         return _value(result, listed)
 
-    return Tool(name, listed.description or "", listed.input_schema, effect, call)
+    returns = listed.output_schema or {}
+    if list(returns.get("properties", ())) == ["result"]:
+        returns = {}  # It may be the wrapper that `_value` removes.
+    return Tool(name, listed.description or "", listed.input_schema, effect, call, returns)
 
 
 def _mismatches(

@@ -39,7 +39,7 @@ class LexicalIndex:
         self._counts: dict[str, array[int]] = defaultdict(lambda: array("I"))
         lengths = []
         for number, text in enumerate(texts):
-            counts = Counter(_passage_terms(text))
+            counts = Counter(passage_terms(text))
             lengths.append(counts.total())
             for term, count in counts.items():
                 self._passages[term].append(number)
@@ -64,10 +64,10 @@ def best(scores: dict[int, float], top: int) -> list[tuple[int, float]]:
     return heapq.nsmallest(top, scores.items(), key=lambda scored: (-scored[1], scored[0]))
 
 
-def _passage_terms(text: str) -> Iterator[str]:
+def passage_terms(text: str) -> Iterator[str]:
     for run, word in _words(text):
         if word:
-            yield _stem(word)
+            yield stem(word)
         else:
             yield from run
             yield from _pairs(run)
@@ -77,7 +77,7 @@ def _query_terms(query: str) -> Iterable[str]:
     words = _words(query)
     telling = [(run, word) for run, word in words if word not in _FILLER] or words
     return dict.fromkeys(
-        term for run, word in telling for term in ([_stem(word)] if word else _pairs(run) or [run])
+        term for run, word in telling for term in ([stem(word)] if word else _pairs(run) or [run])
     )
 
 
@@ -92,7 +92,7 @@ def _pairs(run: str) -> list[str]:
 
 
 @lru_cache(maxsize=100_000)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     if not word.isalpha() or len(word) > 40:
         return word
     # A stemmer holds state, so threads cannot share one.
