@@ -24,7 +24,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from benchmarks.system import cpu_seconds, megabytes
-from mendflow.adapters.bus import channels, headers
+from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import Bus, encode
 from mendflow.adapters.bus.runs import Runs
 from mendflow.adapters.bus.versions import Versions
@@ -112,7 +112,7 @@ async def copy_run(runs: int, bus: Bus) -> None:
             for body in bodies
         )
         for body in others:
-            await bus.client.publish(subject, body, headers={headers.BATCH: task})
+            await bus.client.publish(subject, body)
         await bus.store(subject, last)
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from mendflow.model.allocation import Capacity, Ticket
-from mendflow.model.steps import AgentStep, ToolStep
-from mendflow.model.workflow import Workflow, walk
 
 # How much the latest run counts in an executor's pace.
 PACE_WEIGHT = 0.3
@@ -32,17 +30,6 @@ class Executor:
         self.paced_at = now
         before = self.pace.get(workflow, seconds)
         self.pace[workflow] = before + PACE_WEIGHT * (seconds - before)
-
-
-def wants_of(workflow: Workflow) -> list[str]:
-    wants: set[str] = set()
-    for _, step in walk(workflow.steps):
-        wants.update(f"label:{label}" for label in step.needs)
-        if isinstance(step, ToolStep):
-            wants.add(f"tool:{step.use}")
-        elif isinstance(step, AgentStep):
-            wants.update(f"tool:{name}" for name in step.tools)
-    return sorted(wants)
 
 
 def propose(ticket: Ticket, executors: Iterable[Executor]) -> list[Executor]:

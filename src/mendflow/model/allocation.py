@@ -23,11 +23,11 @@ class Ticket(Record):
     priority: int = 0
     concurrency: int | None = None
     location: str | None = None
-    wants: list[str] = Field(default=[], description="Capabilities that it may come to need.")
+    wants: list[str] = Field(default_factory=list, description="What it may come to need.")
     urgent: bool = Field(default=False, description="It only has to end, so it needs no slot.")
     parked: bool = False
     until: float | None = None
-    needs: list[list[str]] = Field(default=[], description="Any one of these sets wakes it.")
+    needs: list[list[str]] = Field(default_factory=list, description="Any one set wakes it.")
     admission: Admission | None = None
 
 

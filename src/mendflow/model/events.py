@@ -71,7 +71,9 @@ class RunFinished(BaseEvent):
     type: Literal["run.finished"] = "run.finished"
     result: Result
     failure: Failure | None = None
-    undecided: list[str] = Field([], description="In a trial: checks that need a held effect.")
+    undecided: list[str] = Field(
+        default_factory=list, description="In a trial: checks that need a held effect."
+    )
 
 
 class Signalled(BaseEvent):

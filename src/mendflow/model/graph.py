@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from mendflow.model.base import Json
 from mendflow.model.expressions import Expression, Template, compile_condition, compile_template
-from mendflow.model.steps import AnyOf, Fallback, LoopStep, MapStep, Step, SwitchStep
-from mendflow.model.workflow import Workflow
+from mendflow.model.steps import (
+    AgentStep,
+    AnyOf,
+    Fallback,
+    LoopStep,
+    MapStep,
+    Step,
+    SwitchStep,
+    ToolStep,
+)
+from mendflow.model.workflow import Workflow, walk
 
 
 class Formula(NamedTuple):
@@ -94,6 +104,18 @@ class Graph:
     block: Block
     outputs: dict[str, Template]
     checks: list[Expression]
+
+    @cached_property
+    def wants(self) -> list[str]:
+        """The capabilities that a run may come to need of an executor."""
+        wants: set[str] = set()
+        for _, step in walk(self.workflow.steps):
+            wants.update(f"label:{label}" for label in step.needs)
+            if isinstance(step, ToolStep):
+                wants.add(f"tool:{step.use}")
+            elif isinstance(step, AgentStep):
+                wants.update(f"tool:{name}" for name in step.tools)
+        return sorted(wants)
 
 
 _RECENT_GRAPHS = 256

@@ -46,5 +46,7 @@ def step_id(path: str) -> str:
 def ancestors(path: str) -> Iterator[str]:
     """The paths of the executions that hold this one, the nearest first."""
     while "." in path:
-        path = re.sub(r"\[\d+\]$", "", path.rpartition(".")[0])
+        path = path.rpartition(".")[0]
+        if path.endswith("]"):
+            path = path.rpartition("[")[0]
         yield path

@@ -18,11 +18,11 @@ class Task(Authored):
 
     id: TaskId
     workflow: Name
-    inputs: dict[str, Json] = {}
+    inputs: dict[str, Json] = Field(default_factory=dict)
     version: Count | None = None
     expected: dict[str, Json] | None = None
     # A CSV cell has no type, so an output that is the cell's very text meets it too.
-    expected_text: SkipJsonSchema[dict[str, str]] = {}
+    expected_text: SkipJsonSchema[dict[str, str]] = Field(default_factory=dict)
     budget: Budget | None = None
     priority: int = Field(0, strict=True, description="Higher goes first.")
 
@@ -99,6 +99,10 @@ class Reply(Record):
     data: Json = None
 
 
+# Stands for the workflow in a notice about none.
+SYSTEM = "_system"
+
+
 class Notice(Record):
     """Something that a person may want to know or act on."""
 
@@ -133,6 +137,13 @@ class Erased(Record):
     tasks: list[TaskRef]
 
 
+class TaskRuns(Record):
+    """What a client that waits must know of the run logs, which it may not read."""
+
+    runs: list[str]
+    cancelled: list[str]
+
+
 class DeadLetter(Record):
     """A message that a service could not handle."""
 
@@ -140,3 +151,6 @@ class DeadLetter(Record):
     service: str
     error: str
     body: str
+    headers: dict[str, str] = {}
+    consumer: str = ""
+    delivery: str = Field(default="", description="Its reply subject, which holds its metadata.")

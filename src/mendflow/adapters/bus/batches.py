@@ -8,7 +8,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 
 from mendflow.adapters.bus.connection import ACK_SECONDS, BUS_ERRORS, Bus
-from mendflow.adapters.bus.reading import Entry
+from mendflow.adapters.bus.reading import Entry, delivered_entry
 from mendflow.model import limits
 
 MESSAGES = 5_000
@@ -31,17 +31,7 @@ async def fetch(bus: Bus, stream: str, after: int) -> list[Entry]:
     finally:
         with suppress(*BUS_ERRORS):
             await bus.js.delete_consumer(stream, consumer.name)
-    entries = []
-    for number, message in enumerate(messages, 1):
-        # Msg.metadata costs more than all else that is done with a message here.
-        fields = message.reply.split(".")
-        sequence, delivered, nanoseconds = fields[5:8] if len(fields) == 9 else fields[7:10]
-        if int(delivered) != number:
-            raise ConnectionError(f"{stream}: a message was missed")
-        at = int(nanoseconds) / 1e9
-        entries.append(
-            Entry(message.subject, int(sequence), message.headers or {}, message.data, at)
-        )
+    entries = [delivered_entry(one, number)[0] for number, one in enumerate(messages, 1)]
     if consumer.num_pending and not entries:
         raise ConnectionError(f"{stream}: the messages that it holds were not delivered")
     return entries

@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import nats
 from nats.aio.client import Client
@@ -16,7 +15,9 @@ from pydantic import BaseModel
 
 from mendflow.adapters.bus import headers as names
 from mendflow.adapters.bus import layout
+from mendflow.adapters.bus.access import Connection
 from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
+from mendflow.adapters.bus.requests import Requests
 from mendflow.model.base import BadInputError, MendflowError
 from mendflow.model.messages import Reply
 from mendflow.model.settings import Settings
@@ -39,31 +40,6 @@ class UnavailableError(MendflowError):
     """The bus or a service did not answer. Trying again later may work."""
 
 
-def servers_of(settings: Settings) -> list[str]:
-    url = settings.nats_url or f"nats://127.0.0.1:{settings.nats_port}"
-    return [server.strip() for server in url.split(",")]
-
-
-def without_credentials(url: str) -> str:
-    return re.sub(r"(^|//|,)[^/,]*@", r"\1", url)
-
-
-def connection_options(name: str) -> dict[str, Any]:
-    return {
-        "name": name,
-        "max_reconnect_attempts": -1,
-        "reconnect_time_wait": 0.2,
-        # A server that is paused keeps its sockets open; only unanswered pings give it away.
-        "ping_interval": 3,
-        "max_outstanding_pings": 2,
-        "error_cb": _log_error,
-    }
-
-
-async def _log_error(error: Exception) -> None:
-    logger.debug("NATS: %r", error)
-
-
 async def patiently(action: Callable[[], Awaitable[T]], doing: str) -> T:
     """Repeat an action that is safe to repeat, for as long as the broker is away."""
     delay = 0.05
@@ -81,20 +57,18 @@ class Bus:
     def __init__(self, client: Client, replicas: int = 1) -> None:
         self.client = client
         self.js = client.jetstream(timeout=ACK_SECONDS)
+        self.requests = Requests(client, ACK_SECONDS)
         self.replicas = replicas
 
     @classmethod
-    async def connect(cls, servers: list[str], name: str, patience: float = 3) -> "Bus":
+    async def connect(cls, settings: Settings, name: str, patience: float = 3) -> "Bus":
+        client = Connection(settings)
         try:
-            client = await asyncio.wait_for(
-                nats.connect(servers, **connection_options(name)), patience
-            )
+            await asyncio.wait_for(client.open(name), patience)
         except (*BUS_ERRORS, OSError, ValueError):
-            raise UnavailableError(
-                f"NATS does not answer at {without_credentials(','.join(servers))}; start it "
-                "with `mendflow up`, or name the server in MENDFLOW_NATS_URL"
-            ) from None
-        return cls(client)
+            problem = MendflowError if client.complaints.is_refused else UnavailableError
+            raise problem(client.complaints.why_not_connected()) from None
+        return cls(client, settings.replicas)
 
     async def aclose(self) -> None:
         await self.client.close()
@@ -131,7 +105,7 @@ class Bus:
         if after is not None:
             headers[names.EXPECTED_SEQUENCE] = str(after)
         try:
-            return (await self.js.publish(subject, body, headers=headers or None)).seq
+            return int((await self.requests.make(subject, body, headers or None))["seq"])
         except APIError as error:
             if error.err_code in WRONG_LAST_SEQUENCE:
                 raise ConflictError(subject) from None
@@ -192,4 +166,4 @@ def _blob_bucket(name: str) -> str:
 
 
 def encode(message: BaseModel) -> bytes:
-    return message.model_dump_json().encode()
+    return message.__pydantic_serializer__.to_json(message)

@@ -9,8 +9,6 @@ from urllib.parse import unquote
 
 BLOB = "Mendflow-Blob"
 TASK = "Mendflow-Task"
-# Not a message id, since the server acknowledges a repeated one without testing the fence.
-BATCH = "Mendflow-Batch"
 MESSAGE_ID = "Nats-Msg-Id"
 EXPECTED_SEQUENCE = "Nats-Expected-Last-Subject-Sequence"
 

@@ -5,12 +5,11 @@ appends cannot be pipelined; whatever gathers while one is in flight goes into t
 """
 
 import asyncio
-import secrets
 import time
 from collections import deque
 from collections.abc import Callable
 
-from mendflow.adapters.bus import channels, headers, layout, reading
+from mendflow.adapters.bus import channels, layout, reading
 from mendflow.adapters.bus.connection import Bus, ConflictError, encode, patiently
 from mendflow.engine.context import JournalError
 from mendflow.engine.strands import wake
@@ -30,9 +29,8 @@ class StreamJournal:
         self._was_silent_since = was_silent_since
         self._subject = channels.LOG.to(run=run)
         self._sequence = sequence
-        self._writer = secrets.token_hex(6)
         self._queue: deque[bytes] = deque()
-        self._appended = self._committed = self._batches = 0
+        self._appended = self._committed = 0
         self._waiters: deque[tuple[int, asyncio.Future[None]]] = deque()
         self._flusher: asyncio.Task[None] | None = None
         self._must_look = False
@@ -96,27 +94,25 @@ class StreamJournal:
         while self._queue and (size := size + len(self._queue[0])) < BATCH_BYTES:
             events.append(self._queue.popleft())
         body = b'{"events":[' + b",".join(filter(None, events)) + b"]}"
-        self._batches += 1
-        await patiently(lambda: self._store(body, f"{self._writer}-{self._batches}"), self._subject)
+        await patiently(lambda: self._store(body), self._subject)
         self._committed += len(events)
         while self._waiters and self._waiters[0][0] <= self._committed:
             wake(self._waiters.popleft()[1])
 
-    async def _store(self, body: bytes, batch: str) -> None:
+    async def _store(self, body: bytes) -> None:
+        # With no message id: the server acknowledges a repeated one without testing the fence.
         while True:
             began = time.monotonic()
             try:
-                self._sequence = await self._bus.store(
-                    self._subject, body, {headers.BATCH: batch}, after=self._sequence
-                )
+                self._sequence = await self._bus.store(self._subject, body, after=self._sequence)
             except ConflictError:
-                if await self._catch_up(batch):
+                if await self._catch_up(body):
                     return
             else:
                 self._confirmed_at = began
                 return
 
-    async def _catch_up(self, batch: str | None = None) -> bool:
+    async def _catch_up(self, batch: bytes | None = None) -> bool:
         """Read what follows our last message. True if `batch`, whose ack was lost, is there."""
         landed = False
         entries = await reading.history(self._bus, layout.RUNS.name, self._subject, self._sequence)
@@ -125,10 +121,12 @@ class StreamJournal:
                 raise JournalError("the run's log was erased")
             raise ConnectionError("the stream refused an append, but shows nothing new")
         for entry in entries:
-            if batch and entry.headers.get(headers.BATCH) == batch:
+            body = await self._bus.body_of(entry.data, entry.headers)
+            # Another owner's messages may be the same as ours, but its claim comes before them.
+            if body == batch:
                 landed = True
             else:
-                for event in (await entry.read(self._bus, Batch)).events:
+                for event in Batch.model_validate_json(body).events:
                     if not isinstance(event, Signalled):
                         raise JournalError("another executor has claimed the run")
                     self.on_signal(event)

@@ -3,7 +3,7 @@
 Only features that both nats-server 2.9 and current releases have are used.
 """
 
-import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -61,7 +61,7 @@ class Channel(Generic[M]):
 
     def to(self, **tokens: object) -> str:
         """The subject with these tokens; those left out become wildcards."""
-        return re.sub(r"\{(\w+)\}", lambda found: str(tokens.get(found[1], "*")), self.subject)
+        return self.subject.format_map(defaultdict(lambda: "*", tokens))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
-from mendflow.adapters.bus.connection import ACK_SECONDS, BUS_ERRORS, Bus, patiently
+from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, patiently
 from mendflow.adapters.bus.layout import M
 
 # A consumer costs about as much to set up as this many single reads.
@@ -45,6 +45,15 @@ async def _get(bus: Bus, stream: str, subject: str, start: int | None) -> Entry 
             raise
         return None
     return Entry(found.subject or "", found.seq or 0, found.headers or {}, found.data or b"")
+
+
+async def singly(
+    bus: Bus, stream: str, subject: str, after: int = 0
+) -> AsyncGenerator[Entry, None]:
+    """The messages that match `subject`, with a request for each and no consumer."""
+    while entry := await _get(bus, stream, subject, after + 1):
+        after = entry.sequence
+        yield entry
 
 
 async def history(bus: Bus, stream: str, subject: str, after: int = 0) -> list[Entry]:
@@ -122,19 +131,27 @@ async def _consume(
                 await _answer_status(bus, message, delivered)
                 is_last = not message.reply and "Nats-Consumer-Stalled" not in _headers(message)
             else:
-                meta, delivered = message.metadata, delivered + 1
-                if meta.sequence.consumer != delivered:
-                    raise ConnectionError(f"{stream}: a message was missed")
-                at, is_last = meta.timestamp.timestamp(), not meta.num_pending
-                yield Entry(
-                    message.subject, meta.sequence.stream, _headers(message), message.data, at
-                )
+                delivered += 1
+                entry, is_last = delivered_entry(message, delivered)
+                yield entry
             if behind and is_last:
                 behind = False
                 yield None
     finally:
         with suppress(*BUS_ERRORS):
             await subscription.unsubscribe()
+
+
+def delivered_entry(message: Msg, number: int) -> tuple[Entry, bool]:
+    """What a consumer delivered as its message `number`, and whether no more are pending."""
+    # Msg.metadata costs more than all else that is done with a message.
+    fields = message.reply.split(".")
+    sequence, delivered, nanoseconds, pending = fields[5:9] if len(fields) == 9 else fields[7:11]
+    if int(delivered) != number:
+        raise ConnectionError(f"the message before {message.subject} was missed")
+    at = int(nanoseconds) / 1e9
+    entry = Entry(message.subject, int(sequence), _headers(message), message.data, at)
+    return entry, pending == "0"
 
 
 def _headers(message: Msg) -> Mapping[str, str]:
@@ -169,6 +186,9 @@ async def delete(bus: Bus, stream: str, sequence: int, *, overwrite: bool = Fals
     """Remove a message if it is still there; `overwrite` also destroys its bytes on disk."""
     request = json.dumps({"seq": sequence, "no_erase": not overwrite}).encode()
     subject = f"{api.DEFAULT_PREFIX}.STREAM.MSG.DELETE.{stream}"
-    answer = json.loads((await bus.client.request(subject, request, ACK_SECONDS)).data)
-    if "error" in answer and answer["error"].get("err_code") not in NOT_DELETED:
-        raise APIError.from_error(answer["error"])
+    try:
+        await bus.requests.make(subject, request)
+    except APIError as error:
+        # nats-server 2.9 deletes nothing while it makes a backup.
+        if error.err_code not in NOT_DELETED or "snapshot" in (error.description or ""):
+            raise

@@ -8,12 +8,12 @@ from functools import cached_property
 from mendflow.adapters.bus import channels, layout, reading
 from mendflow.adapters.bus.connection import Bus, ConflictError, encode
 from mendflow.adapters.bus.versions import Versions
-from mendflow.allocation.placement import wants_of
 from mendflow.engine.state import RunState
 from mendflow.model import limits
 from mendflow.model.allocation import Admission, Ticket
 from mendflow.model.base import BadInputError
 from mendflow.model.events import Batch, Event, Fork, RunAdmitted, Signalled
+from mendflow.model.graph import compile_workflow
 from mendflow.model.identity import RunId
 from mendflow.model.inputs import resolve_inputs
 
@@ -121,7 +121,7 @@ class Runs:
             priority=task.priority,
             concurrency=workflow.concurrency,
             location=workflow.location,
-            wants=wants_of(workflow),
+            wants=compile_workflow(workflow).wants,
             urgent=urgent,
             admission=admission,
         )

@@ -5,10 +5,10 @@ import time
 from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import Bus, UnavailableError
 from mendflow.adapters.bus.layout import Endpoint
-from mendflow.allocation.placement import wants_of
 from mendflow.engine.trial import Trial
 from mendflow.model.allocation import Capacity, Nothing
 from mendflow.model.events import Batch, Event
+from mendflow.model.graph import compile_workflow
 
 TRIAL = Endpoint("mendflow.executors.{id}.trials", Trial, Batch, "executor", "Runs a trial.")
 
@@ -28,7 +28,8 @@ class RemoteTrials:
         if time.monotonic() - self._asked_at > ROSTER_SECONDS or not self._executors:
             self._executors = (await self._bus.ask(channels.BOARD, Nothing(), timeout=5)).executors
             self._asked_at = time.monotonic()
-        wants = {want for one in (trial.workflow, *trial.called.values()) for want in wants_of(one)}
+        graphs = map(compile_workflow, (trial.workflow, *trial.called.values()))
+        wants = {want for graph in graphs for want in graph.wants}
         ranked = [
             (len(wants.difference(one.capabilities)), len(one.runs) / one.slots, name)
             for name, one in self._executors.items()
