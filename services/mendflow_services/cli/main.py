@@ -19,6 +19,10 @@ COMMANDS = {
         "diagnose": "name the step and the cause of recorded failures",
         "repair": "find and verify a patch for a workflow's failing cases",
     },
+    "Dify, n8n and Coze": {
+        "import": "turn a platform's file into a workflow",
+        "export": "take a workflow's edits back to the platform",
+    },
     "The running system": {
         "up": "start NATS and the six services",
         "serve": "start one service",

@@ -6,8 +6,8 @@ the values that differ are written anew.
 
 import json
 import re
-from collections.abc import Iterator
-from difflib import unified_diff
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher, unified_diff
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from mendflow.formats.document_builder import UnreadableError
 from mendflow.formats.yaml_document import read_document
-from mendflow.formats.yaml_scalars import stays_text
+from mendflow.formats.yaml_scalars import plain_value, stays_text
 from mendflow.formats.yaml_spans import Entry, Span, read_spans
 from mendflow.formats.yaml_writer import write_yaml
 from mendflow.model.base import Json
@@ -36,12 +36,18 @@ class _Splice(NamedTuple):
 def patch_text(text: str, patch: Patch) -> str:
     """`text` is a valid workflow, as YAML or JSON. Raises PatchError if the patch does not fit."""
     old = read_document(text).data
-    new = patch.apply_to_data(old)
+    return rewrite_text(text, old, patch.apply_to_data(old))
+
+
+def rewrite_text(
+    text: str, old: Json, new: Json, read_plain: Callable[[str], Json] = plain_value
+) -> str:
+    """The text of the document `old`, changed to say `new`."""
     plain = text.replace("\r\n", "\n")
-    is_json = plain.lstrip("\ufeff \t\n").startswith("{")
+    is_json = plain.lstrip("\ufeff \t\n").startswith(("{", "["))
     try:
         patched = _spliced(plain, _Rewriter(plain, is_json).value(read_spans(plain), old, new))
-        faithful = to_json(read_document(patched).data) == to_json(new)
+        faithful = to_json(read_document(patched, plain=read_plain).data) == to_json(new)
     except (yaml.YAMLError, UnreadableError):
         faithful = False
     if not faithful:
@@ -75,6 +81,8 @@ class _Rewriter:
             return
         if span.entries and isinstance(old, dict) and isinstance(new, dict) and new:
             yield from self._mapping(span, old, new)
+        elif span.items and _are_records(old) and _are_records(new) and len(old) != len(new):
+            yield self._records(span, old, new)
         elif span.items and isinstance(new, list) and len(new) == len(span.items):
             for item, before, after in zip(span.items, old, new, strict=True):
                 yield from self.value(item, before, after, self._column(span.start))
@@ -101,6 +109,28 @@ class _Rewriter:
             elif key not in old or to_json(old[key]) != to_json(value):
                 texts.append(self._new_entry(key, value, span.is_flow, column))
         yield _Splice(bounds[0][0], bounds[-1][1], self._joined(span, bounds, texts, column))
+
+    def _records(self, span: Span, old: list[Json], new: list[Json]) -> _Splice:
+        """A list that grew or shrank, in which each mapping that stays keeps its own text."""
+        first, column = span.items[0], self._column(span.items[0].start)
+        gap = "\n" + " " * self._column(span.start) + "-".ljust(first.start - span.start)
+        if span.is_flow:
+            gap = "," + (self._text[span.start + 1 : first.start] or " ")
+        texts = []
+        matcher = SequenceMatcher(None, [*map(to_json, old)], [*map(to_json, new)], autojunk=False)
+        for _, start, end, new_start, new_end in matcher.get_opcodes():
+            for index, item in enumerate(new[new_start:new_end], start):
+                if index < end:
+                    was = span.items[index]
+                    inner = self.value(was, old[index], item, column)
+                    texts.append(_spliced(self._text[was.start : was.end], inner, was.start))
+                elif self._is_json and "\n" in gap:
+                    texts.append(_indented(json.dumps(item, indent=2, ensure_ascii=False), column))
+                elif span.is_flow or first.is_flow:
+                    texts.append(self._inline(item, in_flow=True))
+                else:
+                    texts.append(_indented(write_yaml(item).rstrip("\n"), column))
+        return _Splice(first.start, span.items[-1].end, gap.join(texts))
 
     def _entry(self, entry: Entry, old: Json, new: Json, column: int) -> Iterator[_Splice]:
         if entry.key in old and entry.key in new:
@@ -193,6 +223,10 @@ class _Rewriter:
 
     def _column(self, index: int) -> int:
         return index - self._text.rfind("\n", 0, index) - 1
+
+
+def _are_records(value: Json) -> bool:
+    return bool(value) and isinstance(value, list) and all(isinstance(one, dict) for one in value)
 
 
 def _quoted(text: str) -> str:

@@ -47,7 +47,8 @@ def check_workflow(text: str, origin: str, at_hand: AtHand | None = None) -> lis
 
 def dump_workflow(workflow: Workflow) -> str:
     written = workflow.as_written()
-    return write_yaml({**written, "steps": _arranged(written["steps"])})
+    origin = {"origin": workflow.origin} if workflow.origin else {}
+    return write_yaml({**written, "steps": _arranged(written["steps"]), **origin})
 
 
 def _examine(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 
 import yaml
 
@@ -30,8 +31,10 @@ _SHOW = {hidden: mark for mark, hidden in _HIDE.items()}
 _MOST_REREAD_CHARACTERS = 500_000
 
 
-def read_document(text: str, *, json_only: bool = False) -> Document:
-    """Raise UnreadableError if no value can be made of the text."""
+def read_document(
+    text: str, *, json_only: bool = False, plain: Callable[[str], Json] = plain_value
+) -> Document:
+    """Raise UnreadableError if no value can be made of the text. `plain` reads unquoted YAML."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if half := _SURROGATE.search(text):
         line = text.count("\n", 0, half.start()) + 1
@@ -49,7 +52,7 @@ def read_document(text: str, *, json_only: bool = False) -> Document:
             return _read_json(text)  # Stops at the limit on nesting, and says so.
         else:
             return _read_json(text)
-    return _read_yaml(text)
+    return _read_yaml(text, plain)
 
 
 def _read_json(text: str) -> Document:
@@ -65,7 +68,7 @@ def _read_json(text: str) -> Document:
             builder.close()
         elif token[0] != '"':
             spelling = ".nan" if token.endswith(("NaN", "Infinity")) else token
-            builder.add(Node(_typed(builder, spelling, line)), line)
+            builder.add(Node(_typed(builder, spelling, line, plain_value)), line)
         elif _SURROGATE.search(string := json.loads(token)):
             raise unreadable(line, "a \\u escape is half of a pair", "complete or remove it")
         elif builder.wants_key:
@@ -75,13 +78,13 @@ def _read_json(text: str) -> Document:
     return builder.finish()
 
 
-def _read_yaml(text: str) -> Document:
+def _read_yaml(text: str, plain: Callable[[str], Json]) -> Document:
     """Where an unquoted expression stops the parser, note that and read on as if it were quoted."""
     lines = _LINE_BREAK.split(text)
     unquoted: list[Problem] = []
     while True:
         try:
-            document = _YamlReader(lines, hidden=bool(unquoted)).read(text)
+            document = _YamlReader(lines, plain, hidden=bool(unquoted)).read(text)
         except yaml.reader.ReaderError as fault:
             line = text.encode().count(b"\n", 0, fault.position) + 1
             cause = "there is a control character here"
@@ -117,9 +120,9 @@ def _syntax_error(fault: yaml.MarkedYAMLError, source: str, line: int) -> Proble
     return error((), cause, fix).on_line(line)
 
 
-def _typed(builder: DocumentBuilder, text: str, line: int) -> Json:
+def _typed(builder: DocumentBuilder, text: str, line: int, plain: Callable[[str], Json]) -> Json:
     try:
-        value = plain_value(text)
+        value = plain(text)
     except ValueError as fault:
         builder.note(error(builder.path, str(fault), "if text was meant, quote it"), line)
         return text
@@ -130,7 +133,8 @@ def _typed(builder: DocumentBuilder, text: str, line: int) -> Json:
 
 
 class _YamlReader:
-    def __init__(self, lines: list[str], *, hidden: bool) -> None:
+    def __init__(self, lines: list[str], plain: Callable[[str], Json], *, hidden: bool) -> None:
+        self._plain = plain
         self._lines = lines
         self._hidden = hidden
         self._builder = DocumentBuilder()
@@ -182,7 +186,8 @@ class _YamlReader:
             builder.key(text, line, merging=plain and text == "<<")
         else:
             typed = plain if event.tag is None else event.tag not in ("!", _CORE_TAG + "str")
-            node = Node(_typed(builder, text, line) if typed else text, characters=len(text))
+            value = _typed(builder, text, line, self._plain) if typed else text
+            node = Node(value, characters=len(text))
             builder.add(node, line)
         if event.anchor:
             self._anchors[event.anchor] = node

@@ -1,7 +1,9 @@
-"""What an unquoted word means in YAML 1.2's core schema."""
+"""What an unquoted word means in YAML 1.2's core schema, and in YAML 1.1."""
 
 import math
 import re
+
+import yaml
 
 from mendflow.model.base import Json
 
@@ -32,6 +34,17 @@ def plain_value(text: str) -> Json:
         if number["float"] and math.isfinite(float(text)):
             return float(text)
     raise ValueError("this is not a number that JSON can hold")
+
+
+def older_plain_value(text: str) -> Json:
+    """As PyYAML reads it, for which `no` is false and `1e3` is text. A date stays text."""
+    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    if not tag.endswith(("null", "bool", "int", "float")):
+        return text
+    value = yaml.safe_load(text) if len(text) <= _LONGEST_NUMBER else math.nan
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("this is not a number that JSON can hold")
+    return value
 
 
 def stays_text(text: str) -> bool:

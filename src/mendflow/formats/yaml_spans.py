@@ -30,7 +30,7 @@ def read_spans(text: str) -> Span:
     """Raises YAMLError."""
     # The parser in Python, since libyaml's positions pass over a byte order mark.
     # JSON may be indented with tabs, which it takes for a mistake.
-    readable = text.replace("\t", " ") if text.lstrip().startswith("{") else text
+    readable = text.replace("\t", " ") if text.lstrip().startswith(("{", "[")) else text
     events = yaml.parse(readable, Loader=yaml.BaseLoader)
     first = next(event for event in events if isinstance(event, yaml.NodeEvent))
     return _span(text, first, events, in_flow=False)

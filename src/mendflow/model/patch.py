@@ -41,8 +41,9 @@ class Patch(Record):
 
     def apply(self, workflow: Workflow) -> Workflow:
         """The result has a workflow's shape; `problems_of` says whether it also makes sense."""
+        data = self.apply_to_data(workflow.as_written())
         try:
-            return Workflow.model_validate(self.apply_to_data(workflow.as_written()))
+            return Workflow.model_validate(data | {"origin": workflow.origin})
         except ValidationError as refusal:
             first = refusal.errors()[0]
             raise PatchError(f"{dotted(first['loc'])}: {first['msg']}") from None

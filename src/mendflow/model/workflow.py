@@ -44,9 +44,13 @@ class Workflow(Authored):
     steps: dict[str, Step]
     outputs: dict[str, Json] = {}
     checks: list[Condition] = []
+    # Large, and of use to `export` alone, so it stays in the file's text and travels no further.
+    origin: dict[str, Json] | None = Field(
+        None, exclude=True, repr=False, description="Written by `import`, and read by `export`."
+    )
 
     def as_written(self) -> dict[str, Json]:
-        """The workflow as JSON, without the defaults that its author left out."""
+        """The workflow as JSON, without `origin` and the defaults that its author left out."""
         return self.model_dump(mode="json", exclude_unset=True)
 
 

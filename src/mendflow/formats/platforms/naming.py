@@ -22,7 +22,7 @@ def identifier(title: str, otherwise: str = "step") -> str:
     if keyword.iskeyword(name):
         return f"{name}_step"
     name = unicodedata.normalize("NFKC", name)
-    return name if name.isidentifier() else f"{identifier(otherwise)}_{name}"
+    return name if name.isidentifier() else f"step_{name}"
 
 
 def _is_decoration(character: str) -> bool:
@@ -47,7 +47,8 @@ class StepIds:
 
 def slug(title: str, otherwise: str = "imported") -> str:
     """A name for a workflow or a collection."""
-    return "-".join(_ascii_words(title)).lower()[:64].rstrip("-") or otherwise
+    name = "-".join(_ascii_words(title)).lower()[:64].rstrip("-")
+    return f"{otherwise}-{name}" if name.isdigit() else name or otherwise
 
 
 def secret_name(title: str, otherwise: str = "KEY") -> str:

@@ -16,7 +16,7 @@ _HTTP_STATUS = re.compile(
     r"|Unprocessable|Internal Server|Service Unavailable|Gateway|Client Error|Server Error)",
     re.IGNORECASE,
 )
-_CREDENTIAL = re.compile(
+CREDENTIAL = re.compile(
     r"(?:api.?key|secret|password|authorization|cookie|(?:^|[^a-z]|access|auth)token)$",
     re.IGNORECASE,
 )
@@ -80,7 +80,7 @@ def without_credentials(settings: Json) -> Json:
     names = {key: as_text(settings.get("name")) if key == "value" else key for key in settings}
     return {
         key: "***"
-        if isinstance(value, str) and value and _CREDENTIAL.search(names[key])
+        if isinstance(value, str) and value and CREDENTIAL.search(names[key])
         else without_credentials(value)
         for key, value in settings.items()
     }

@@ -12,7 +12,7 @@ def why_not_ours(data: Json) -> Problem | None:
         return error((), "the file is empty", _START)
     if platform := _platform_of(data[0] if isinstance(data, list) and data else data):
         cause = f"this looks like an export from {platform}, not a mendflow workflow"
-        return error((), cause, "convert it first")
+        return error((), cause, "convert it with `mendflow import FILE -o workflow.yaml`")
     if not isinstance(data, dict):
         return error((), f"the file holds {type_of(data)}, not a workflow", _START)
     if not data.keys() & {"mendflow", "steps"}:
