@@ -7,6 +7,7 @@ from types import GeneratorType
 from typing import Any, TypeAlias
 
 from mendflow.model.expressions import formatting
+from mendflow.model.expressions.casts import cast
 from mendflow.model.expressions.containers import SortedSet, collect, make_dict, make_set
 from mendflow.model.expressions.errors import Fault
 from mendflow.model.expressions.operators import dividing, power
@@ -172,6 +173,7 @@ FUNCTIONS: dict[str, Function] = {
     "any": _testing(any),
     "bin": _in_base(bin),
     "bool": _cheap(bool),
+    "cast": cast,
     "ceil": lambda scope, number, /: math.ceil(_whole(number)),
     "chr": _cheap(chr),
     "dict": make_dict,
