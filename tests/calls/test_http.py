@@ -59,6 +59,12 @@ async def test_the_body_is_decoded_and_parsed_if_it_is_json(server, call, respon
     assert "content-type" in value["headers"]
 
 
+async def test_a_step_can_ask_for_the_text_of_any_answer(server, call):
+    server.on("GET", "/", Response(body='{"a":1}', status=404))
+    value = (await call(parse=False, any_status=True)).value
+    assert (value["status"], value["body"]) == (404, '{"a":1}')
+
+
 @pytest.mark.parametrize("value", [None, 0, False, "", "007", {"a": ['"\\\n', "你", 8]}])
 async def test_json_keeps_its_type(server, call, value):
     await call(method="post", json="${{ inputs.x }}", inputs={"x": value})

@@ -92,6 +92,7 @@ class HttpStep(BaseStep):
     """Sends one HTTP request."""
 
     rendered = ("url", "method", "query", "headers", "json_", "form", "body")
+    verbatim = ("parse", "any_status")
     kind: Literal["http"]
     url: str
     method: str = "GET"
@@ -100,6 +101,8 @@ class HttpStep(BaseStep):
     json_: Json = Field(None, alias="json")
     form: Fields | None = None
     body: str | None = None
+    parse: StrictBool | None = Field(None, description="False keeps a JSON body as text.")
+    any_status: StrictBool | None = Field(None, description="True: no status is a failure.")
 
 
 class ChatStep(BaseStep):

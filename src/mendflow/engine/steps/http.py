@@ -30,9 +30,11 @@ _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding"})
 async def _perform(request: Request, call: Call) -> Answer:
     outgoing = _build(request, call)
     response = await call.runtime.http.send(outgoing)
-    if response.status >= 400:
+    if response.status >= 400 and not request.get("any_status"):
         raise _failure(outgoing, response, call)
-    body = _parse(response.text, response.headers.get("content-type", ""))
+    body: Json = response.text
+    if request.get("parse", True):
+        body = _parse(body, response.headers.get("content-type", ""))
     return Answer({"status": response.status, "headers": dict(response.headers), "body": body})
 
 
