@@ -264,6 +264,8 @@ class Rehearsal:
     answers: Mapping[str, Json] = field(default_factory=dict)
     vet: Callable[[Request], Failure | None] = lambda request: None
     """Why a call that is held back would have been refused before it went out."""
+    is_out_of_reach: Callable[[Request], bool] = lambda request: False
+    """Whether a read cannot be made from here, and so is held back too."""
 
     def override(self, path: str) -> Attempt | None:
         for name in (path, without_indexes(path), step_id(path)) if self.overrides else ():
@@ -282,7 +284,7 @@ class Rehearsal:
             return recorded.attempt
         if is_effect and (refusal := self.vet(question.request)):
             return Attempt(0, 0, failure=refusal)
-        return "hold" if is_effect else "perform"
+        return "hold" if is_effect or self.is_out_of_reach(question.request) else "perform"
 
 
 def outcome_unknown(cause: str, made_as: str | None = None) -> StepError:

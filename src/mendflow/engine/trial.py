@@ -45,12 +45,18 @@ class Trial(Record):
 TrialRunner = Callable[[Trial], Awaitable[list[Event]]]
 
 
-async def run_trial(trial: Trial, runtime: Runtime) -> list[Event]:
+async def run_trial(
+    trial: Trial,
+    runtime: Runtime,
+    is_out_of_reach: Callable[[Request], bool] = lambda request: False,
+) -> list[Event]:
     recording = Recording(
         RunState.of(unseal(event, runtime.secrets) for event in log) for log in trial.logs
     )
     vet = partial(_refusal, runtime.tools)
-    past = Rehearsal(recording, trial.overrides, trial.rerun, trial.offline, trial.answers, vet)
+    past = Rehearsal(
+        recording, trial.overrides, trial.rerun, trial.offline, trial.answers, vet, is_out_of_reach
+    )
     runtime = replace(runtime, library=_WithCandidates(trial.called, runtime.library))
     return await run_in_memory(trial.workflow, admit(trial.task), runtime, past=past)
 

@@ -22,6 +22,7 @@ from mendflow.repair.evidence import is_credible
 from mendflow.repair.experience import futile_tactics, lessons_from, symptom_of
 from mendflow.repair.generators import candidates_for
 from mendflow.repair.guards import reasons_for_a_person
+from mendflow.repair.homecoming import RoundTrip, changes_on_the_way
 from mendflow.repair.lab import Lab, Version
 from mendflow.repair.outcomes import Outcome, RecordedCase
 from mendflow.repair.refusals import refusal
@@ -55,12 +56,14 @@ async def repair(
     progress: Callable[[str], None] = lambda message: None,
     use_diagnosis: bool = True,
     use_assessment: bool = True,
+    round_trip: RoundTrip | None = None,
 ) -> RepairReport:
     """Find a patch that makes the failing `cases` pass, and keeps the others passing.
 
     `previous` is the version before this one; `called` holds the workflows that this one calls, by
     name; `models` are those that a step may be switched to. With `chat` and `model`, that model
     proposes patches too. Merge the report's `learned` into `experience` for the next repair.
+    With `round_trip`, only patches that the workflow's own platform can express are taken.
     """
     lab = Lab(run_trial, budget or RepairBudget())
     version = Version(workflow, dict(called or {}))
@@ -70,7 +73,7 @@ async def repair(
     assessor = Assessor(list(models or ()), use_assessment, adviser.judge if adviser else None)
     return await _Repair(
         root, lab, assessor, adviser, profile, previous, experience or Experience(),
-        models or {}, progress, use_diagnosis, diagnosis,
+        models or {}, progress, use_diagnosis, diagnosis, round_trip,
     ).run()  # fmt: skip
 
 
@@ -87,6 +90,7 @@ class _Repair:
     progress: Callable[[str], None]
     use_diagnosis: bool
     diagnosis: Diagnosis | None
+    round_trip: RoundTrip | None
     is_outage_over: bool = False
 
     async def run(self) -> RepairReport:
@@ -121,7 +125,7 @@ class _Repair:
         proven = proof.draft if proof and found["verdict"] != "unproven" else None
         telling = sorted(attempts, key=lambda one: (one.outcome != "fits", not one.trials))
         return self._report(
-            **{"verdict": "unrepaired", "reason": why_unrepaired(first), **found},
+            **{"verdict": "unrepaired", "reason": _unrepaired(first, searches), **found},
             attempts=telling[:MOST_ATTEMPTS],
             learned=lessons_from(symptom, self._trace(root, first), diagnosis, attempts, proven),
         )
@@ -133,7 +137,8 @@ class _Repair:
         pasts = {case: root.past(case) for case in root.outcomes}
         for _ in range(_SEARCHES):
             start = Draft(root.version, {case: root.outcomes[case] for case in sorted(seen)})
-            searches.append(search := Search(self.lab, self._propose, self.assessor, futile))
+            search = Search(self.lab, self._propose, self.assessor, futile, self.round_trip)
+            searches.append(search)
             self.progress(f"searching on {len(seen)} cases")
             self.lab.held_back = _FOR_THE_MODEL if self.adviser else 0
             await search.run(start)
@@ -178,6 +183,10 @@ class _Repair:
             doubts.append("the budget ended before other patches were ruled out")
         if await passes_unpatched(draft, self.lab):
             doubts.append("the failed cases also pass when they are run again unpatched")
+        if self.round_trip and await changes_on_the_way(draft, self.round_trip, self.lab):
+            doubts.append(
+                "as the platform is given it, the patch could not be shown to do the same"
+            )
         verdict, reason = verdict_of(draft, doubts)
         return {
             "verdict": verdict,
@@ -256,6 +265,17 @@ def _best_first(search: Search) -> list[Draft]:
     return [
         one for one in sorted(drafts, key=lambda one: (-len(one.fixed), rank(one))) if one.is_valid
     ]
+
+
+def _unrepaired(first: Outcome, searches: list[Search]) -> str:
+    homeless = [pair for search in searches for pair in search.homeless if not pair[0].at_fault]
+    if not homeless:
+        return why_unrepaired(first)
+    draft, why = min(homeless, key=lambda pair: pair[0].cost)
+    return (
+        f"a patch may fit ({draft.patch.summary}), but the platform cannot express it: {why}; "
+        "make that change by hand, or `mendflow import` the file and repair the workflow"
+    )
 
 
 def _healthy(root: Draft) -> str:

@@ -16,6 +16,7 @@ from mendflow.repair.assessment import Assessor, Rejection
 from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import ANOTHER_FAULT, Draft
 from mendflow.repair.evidence import is_credible, support_for
+from mendflow.repair.homecoming import RoundTrip, why_it_stays
 from mendflow.repair.lab import BudgetSpentError, Lab, TooSlowError, Version, is_open
 from mendflow.repair.outcomes import Outcome, drifted, progress
 from mendflow.repair.refusals import outage, refusal
@@ -54,7 +55,12 @@ class _PutOffError(Exception):
 
 class Search:
     def __init__(
-        self, lab: Lab, propose: Proposer, assessor: Assessor, futile: frozenset[str] = frozenset()
+        self,
+        lab: Lab,
+        propose: Proposer,
+        assessor: Assessor,
+        futile: frozenset[str] = frozenset(),
+        round_trip: RoundTrip | None = None,
     ) -> None:
         """The `futile` tactics get a trial only if nothing else fits."""
         self.drafts: list[Draft] = []
@@ -62,6 +68,9 @@ class Search:
         self.attempts: list[RepairAttempt] = []
         self.untried_cost = float("inf")
         """Of the cheapest candidate that the budget left untried."""
+        self.homeless: list[tuple[Draft, str]] = []
+        """Those that fixed something, each with why its platform cannot express it."""
+        self._round_trip = round_trip
         self._lab, self._propose, self._assessor, self._futile = lab, propose, assessor, futile
         self._heap: list[tuple[float, int, _Queue]] = []
         self._order = count()
@@ -133,6 +142,10 @@ class Search:
                 queue.hopeless.add(screened.behaviour)
             self._note(candidate, "failed", str(why), self._lab.trials.total - trials)
         else:
+            # Asked last, since few candidates get this far and an export takes time.
+            if self._round_trip and (why := why_it_stays(assessed, self._round_trip)):
+                self.homeless += [(draft, why)] if draft.fixed else []
+                return self._note(candidate, "rejected", why, ground="structure")
             outcome: Literal["progress", "fits"] = "progress" if draft.open else "fits"
             note = f"{len(draft.fixed)} of {len(draft.root.open)} failing cases pass"
             self._note(candidate, outcome, note, self._lab.trials.total - trials)

@@ -8,10 +8,11 @@ from pathlib import Path
 from mendflow.adapters.runtime import FolderLibrary, open_runtime
 from mendflow.diagnosis import Profile, refine, trace_of, with_workflow
 from mendflow.engine.trial import Trial, run_trial
-from mendflow.formats.log_file import MARK, read_log
+from mendflow.formats.log_file import read_log
+from mendflow.formats.platforms.node_names import in_node_names
+from mendflow.formats.platforms.opening import Opened, open_workflow
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.traces import read_traces
-from mendflow.formats.workflow_file import read_workflow
 from mendflow.model.base import BadInputError
 from mendflow.model.diagnosis import Diagnosis
 from mendflow.model.events import Event
@@ -21,6 +22,13 @@ from mendflow.model.trace import Trace
 from mendflow.model.values import preview
 from mendflow.model.workflow import Workflow, walk
 from mendflow_services.cli import console
+from mendflow_services.cli.played_runs import Replay, faithful_replays
+from mendflow_services.cli.recorded_runs import (
+    is_own_log,
+    reach_of,
+    titled,
+    with_credentials,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +39,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TRACE",
         help="a run's log, or a trace from OpenTelemetry, Dify, n8n, Coze or a chat",
     )
-    parser.add_argument("--workflow", type=Path, metavar="FILE", help="the workflow that was run")
+    parser.add_argument(
+        "--workflow",
+        type=Path,
+        metavar="FILE",
+        help="the workflow that was run, or its platform's file",
+    )
     parser.add_argument("--model", metavar="NAME", help="a model to ask as well")
 
 
@@ -43,47 +56,47 @@ async def _diagnose_all(args: argparse.Namespace) -> int:
     # Nothing outside is called, so no tool is loaded and no server started.
     settings = load_settings(model=args.model).model_copy(update={"tools": [], "mcp": {}})
     library = FolderLibrary.beside(args.workflow or ".")
-    found = [one for path in args.traces for one in _titled(path, _read(path))]
+    found = [one for path in args.traces for one in titled(path, _read(path))]
     traces = [trace for _, trace in found]
-    if args.workflow:
-        traces = await _bound(traces, args.workflow, library)
-    profiles: dict[tuple[str, str | None], Profile] = {}
-    for trace in traces:
-        profiles.setdefault((trace.platform, trace.workflow), Profile()).learn(trace)
+    opened = open_workflow(args.workflow) if args.workflow else None
+    if opened:
+        traces = await _bound(traces, opened, library)
     async with open_runtime(settings, library) as runtime:
+        replays: list[Replay | None] = [None] * len(traces)
+        if opened and opened.imported:
+            runtime = reach_of(with_credentials(runtime, opened), opened, settings).runtime
+            replays = await faithful_replays(traces, opened, runtime)
+        everything = [*traces, *(replay.trace for replay in replays if replay)]
+        profiles: dict[tuple[str, str | None], Profile] = {}
+        for trace in everything:
+            profiles.setdefault((trace.platform, trace.workflow), Profile()).learn(trace)
 
         async def offline(trial: Trial) -> list[Event]:
             return await run_trial(trial.model_copy(update={"offline": True}), runtime)
 
-        for (title, _), trace in zip(found, traces, strict=True):
+        for (title, _), given, replay in zip(found, traces, replays, strict=True):
+            trace = replay.trace if replay and given.status == "failed" else given
             diagnosis = await refine(
                 trace,
+                logs=[replay.log] if replay else [],
                 run_trial=offline,
                 chat=runtime.chat,
                 model=settings.model,
                 profile=profiles[trace.platform, trace.workflow],
-                others=traces,
+                others=everything,
             )
-
+            if opened and opened.imported and trace is not given:
+                diagnosis = in_node_names(diagnosis, opened.imported.conversion)
             console.print_reply(args, diagnosis, _described(title, diagnosis))
     return 0
 
 
-def _titled(path: Path, traces: list[Trace]) -> list[tuple[str, Trace]]:
-    if len(traces) == 1:
-        return [(str(path), traces[0])]
-    return [(f"{path} ({one.id or number})", one) for number, one in enumerate(traces, 1)]
-
-
 def _read(path: Path) -> list[Trace]:
-    with suppress(OSError), path.open("rb") as file:
-        if MARK.encode() in file.read(256):
-            return [trace_of(read_log(path))]
-    return read_traces(path)
+    return [trace_of(read_log(path))] if is_own_log(path) else read_traces(path)
 
 
-async def _bound(traces: list[Trace], file: Path, library: FolderLibrary) -> list[Trace]:
-    workflow = read_workflow(file)
+async def _bound(traces: list[Trace], opened: Opened, library: FolderLibrary) -> list[Trace]:
+    workflow, file = opened.workflow, opened.path
     names = {trace.workflow for trace in traces if trace.platform == "mendflow"}
     if names and workflow.name not in names:
         raise BadInputError(

@@ -9,18 +9,15 @@ from pathlib import Path
 
 from mendflow.adapters.runtime import FolderLibrary, open_runtime
 from mendflow.engine.ports import Runtime
-from mendflow.engine.state import RunState
 from mendflow.engine.trial import run_trial
 from mendflow.formats.cases import read_cases
-from mendflow.formats.log_file import read_log
 from mendflow.formats.patching import diff_of, patch_text
+from mendflow.formats.platforms.opening import Opened, open_workflow, patched_file
 from mendflow.formats.settings_file import load_settings
-from mendflow.formats.workflow_file import parse_workflow, read_source, read_workflow
+from mendflow.formats.workflow_file import parse_workflow, read_source
 from mendflow.local import new_task, run_task
 from mendflow.model.base import BadInputError
-from mendflow.model.events import Event
 from mendflow.model.failures import StepError
-from mendflow.model.identity import RunId
 from mendflow.model.messages import Task
 from mendflow.model.patch import Edit, Patch
 from mendflow.model.repair import RepairBudget, RepairReport
@@ -29,12 +26,17 @@ from mendflow.model.workflow import Workflow, walk
 from mendflow.repair import RecordedCase, repair
 from mendflow.repair.sites import placed_steps
 from mendflow_services.cli import console
+from mendflow_services.cli.new_files import check_output, write_output
+from mendflow_services.cli.played_runs import played_back, with_caveats
+from mendflow_services.cli.recorded_runs import RecordedRuns, reach_of, read_runs, with_credentials
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path)
+    parser.add_argument("file", type=Path, help="a workflow, or a file from Dify, n8n or Coze")
     parser.add_argument("--cases", type=Path, metavar="FILE", help="JSON Lines or CSV")
-    parser.add_argument("--traces", type=Path, metavar="DIR", help="logs of recorded runs")
+    parser.add_argument(
+        "--traces", type=Path, metavar="DIR", help="logs of its runs, mendflow's or its platform's"
+    )
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="for the patched file")
     parser.add_argument(
         "--allow-effects", action="store_true", help="first run each case for real, once"
@@ -49,25 +51,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    source = read_source(args.file)
-    workflow = parse_workflow(source, str(args.file))
+    opened = open_workflow(args.file)
+    workflow = opened.workflow
     _check_flags(args)
     given = read_cases(args.cases, workflow) if args.cases else []
     tasks = [new_task(workflow, case.inputs, case.expected) for case in given]
-    recorded = _recorded(args.traces, workflow) if args.traces else []
+    runs = read_runs(args.traces, opened) if args.traces else RecordedRuns([], [])
     library = FolderLibrary.beside(args.file, args.library)
     # What tools print must not get into the report.
     with redirect_stdout(sys.stderr):
-        report = asyncio.run(_repair(args, workflow, tasks, recorded, library))
+        report = asyncio.run(_repair(args, opened, tasks, runs, library))
+    report = report.model_copy(update={"diagnosis": opened.told(report.diagnosis)})
     diff = None
     if report.patch:
         callee = library.path_of(report.workflow) if report.workflow != workflow.name else None
         path = callee or args.file
-        before = read_source(path)
-        after = patch_text(before, report.patch)
-        diff = diff_of(before, after, str(path))
+        if opened.foreign and not callee:
+            after, diff = patched_file(opened.foreign, report.patch)
+        else:
+            before = read_source(path)
+            after = patch_text(before, report.patch)
+            diff = diff_of(before, after, str(path))
         if args.output:
-            _write(args, source, path, after)
+            _write(args, path, after)
     data = report.model_dump(mode="json", exclude={"learned"}) | {"diff": diff}
     console.print_reply(args, data, _describe(report, diff))
     return 0 if report.verdict in ("healthy", "verified") else 1
@@ -79,59 +85,44 @@ def _check_flags(args: argparse.Namespace) -> None:
     if not 0 < args.seconds < float("inf"):
         raise BadInputError("--seconds: must be a number above 0")
     # Found out now, and not after the cases have had their effects.
-    if args.output and (args.output.is_dir() or not args.output.parent.is_dir()):
-        raise BadInputError(
-            f"{args.output}: cannot be written; name a file in a folder that exists"
-        )
-
-
-def _recorded(folder: Path, workflow: Workflow) -> list[RecordedCase]:
-    runs: dict[str, list[list[Event]]] = {}
-    for log in map(read_log, sorted(folder.glob("*.jsonl"))):
-        task = RunState.of(log).admitted.task
-        if task.workflow == workflow.name:
-            runs.setdefault(task.id, []).append(log)
-    if not runs:
-        raise BadInputError(
-            f"{folder}: holds no log of {workflow.name}; write some with `mendflow run --record`"
-        )
-    cases = []
-    for logs in runs.values():
-        logs.sort(key=lambda log: RunId.parse(RunState.of(log).admitted.run).number)
-        last = RunState.of(logs[-1])
-        expected = (last.admitted.task.expected or {}) | (last.feedback or {})
-        task = last.admitted.task.model_copy(update={"expected": expected or None})
-        cases.append(RecordedCase(task, logs))
-    return cases
+    if args.output:
+        check_output(args.output, *filter(None, (args.cases, args.traces)))
 
 
 async def _repair(
     args: argparse.Namespace,
-    workflow: Workflow,
+    opened: Opened,
     tasks: list[Task],
-    cases: list[RecordedCase],
+    runs: RecordedRuns,
     library: FolderLibrary,
 ) -> RepairReport:
-    settings = load_settings(tools=args.tools, model=args.model)
-    previous = read_workflow(args.previous) if args.previous else None
-    async with open_runtime(settings, library) as runtime:
-        for number, task in enumerate(tasks, 1):
+    settings, workflow = load_settings(tools=args.tools, model=args.model), opened.workflow
+    previous = open_workflow(args.previous).workflow if args.previous else None
+    async with open_runtime(settings, library) as bare:
+        runtime = with_credentials(bare, opened)
+        reach = reach_of(runtime, opened, settings)
+        played = await played_back(runs.foreign, opened, reach.runtime, tasks)
+        cases = [*runs.own, *played.cases]
+        for number, task in enumerate(played.other_tasks, 1):
             if args.allow_effects:
-                console.say(f"running case {number} of {len(tasks)} for real")
+                console.say(f"running case {number} of {len(played.other_tasks)} for real")
             logs = [await run_task(workflow, task, runtime)] if args.allow_effects else []
             cases.append(RecordedCase(task, logs))
-        return await repair(
+        report = await repair(
             workflow,
             cases,
-            partial(run_trial, runtime=runtime),
+            reach.run_trial if runs.foreign else partial(run_trial, runtime=runtime),
             previous=previous,
-            called=await _called_by(workflow, runtime),
+            # A platform's file has no place for a patch to a workflow that it calls.
+            called={} if opened.foreign else await _called_by(workflow, runtime),
             models=settings.models,
             chat=runtime.chat,
             model=settings.model,
             budget=RepairBudget(seconds=args.seconds),
             progress=lambda message: console.say(console.printable(message)),
+            round_trip=opened.foreign.imported.round_trip if opened.foreign else None,
         )
+    return with_caveats(report, played, list(reach.missed))
 
 
 async def _called_by(workflow: Workflow, runtime: Runtime) -> dict[str, Workflow]:
@@ -147,19 +138,16 @@ async def _called_by(workflow: Workflow, runtime: Runtime) -> dict[str, Workflow
     return called
 
 
-def _write(args: argparse.Namespace, source: str, patched: Path, text: str) -> None:
+def _write(args: argparse.Namespace, patched: Path, text: str) -> None:
     """A patched callee goes beside OUT, where OUT finds it, under a name that is free."""
     files = {args.output: text}
     if patched != args.file:
-        name = f"{patched.stem}-repaired"
+        name, source = f"{patched.stem}-repaired", read_source(args.file)
         renamed = Patch(edits=[Edit(operator="replace", target=("name",), content=name)])
         files = {args.output.with_name(name + patched.suffix): patch_text(text, renamed)}
         files[args.output] = patch_text(source, _calling(source, patched.stem, name))
     for path, content in files.items():
-        try:
-            path.write_text(content, encoding="utf-8", newline="")
-        except OSError as error:
-            raise BadInputError(f"{path}: {error.strerror}; choose another place") from None
+        write_output(path, content)
         console.say(f"wrote {path}")
 
 

@@ -49,12 +49,12 @@ class Imported:
 
     @classmethod
     def of(cls, platform: Platform, document: Json) -> "Imported":
-        with _blaming_the_file(platform):
+        with blaming_the_file(platform):
             return cls(platform, *take_out(document, platform.credentials(document)))
 
     @cached_property
     def conversion(self) -> Conversion:
-        with _blaming_the_file(self.platform):
+        with blaming_the_file(self.platform):
             return made_valid(self.platform.convert(self.document))
 
     @cached_property
@@ -72,7 +72,7 @@ class Imported:
 
     @property
     def nodes(self) -> list[NodeReport]:
-        steps = {step_id: step | {"steps": {}} for step_id, step, _ in steps_in(self.data)}
+        steps: dict[str, Json] = {i: step | {"steps": None} for i, step, _ in steps_in(self.data)}
         reports = []
         for node in self.conversion.nodes:
             left = markers_in([steps.get(step) for step in node.steps]) & self.credentials.keys()
@@ -95,7 +95,7 @@ class Imported:
         if not changes_between(before, after):
             return self.document, left
         try:
-            with _blaming_the_file(self.platform):
+            with blaming_the_file(self.platform):
                 document = self.platform.write_back(deepcopy(self.document), self.conversion, after)
             self._require_sound(replace(self, document=document))
         except UnconvertibleError as error:
@@ -103,18 +103,23 @@ class Imported:
             raise InexpressibleError(Refusal("steps", why)) from error
         return document, left
 
+    def round_trip(self, workflow: Workflow) -> Workflow:
+        """The workflow as the platform would have it. Raises InexpressibleError if any is lost."""
+        document, left = self.written_back(workflow.as_written())
+        if left:
+            raise InexpressibleError(*left)
+        return replace(self, document=document).workflow
+
     def _drop_ours(self, before: dict[str, Json], after: dict[str, Json]) -> Iterator[Refusal]:
         old = {step_id: step for step_id, step, _ in steps_in(before)}
-        pairs = [("", before, after, _OURS)]
-        pairs += [
-            (f"steps.{i}.", old.get(i, {}), new, _OURS_IN_A_STEP) for i, new, _ in steps_in(after)
-        ]  # type: ignore[misc]
-        for place, was, now, fields in pairs:
-            for name in (name for name in fields if was.get(name) != now.get(name)):
-                now.pop(name, None)
+        pairs = [("", before, after)]
+        pairs += [(f"steps.{i}.", old.get(i, {}), step) for i, step, _ in steps_in(after)]
+        why = f"this is a setting of mendflow's, which {self.platform.title} is not given"
+        for place, was, now in pairs:
+            for name in _OURS_IN_A_STEP if place else _OURS:
+                if was.get(name) != now.pop(name, None):
+                    yield Refusal(place + name, why)
                 now.update({name: was[name]} if name in was else {})
-                why = f"this is a setting of mendflow's, which {self.platform.title} is not given"
-                yield Refusal(place + name, why)
 
     def _require_sound(self, result: "Imported") -> None:
         broken = {node.id for node in self.conversion.nodes if node.fidelity == "unsupported"}
@@ -124,7 +129,7 @@ class Imported:
 
 
 @contextmanager
-def _blaming_the_file(platform: Platform) -> Iterator[None]:
+def blaming_the_file(platform: Platform) -> Iterator[None]:
     try:
         yield
     except _MISSHAPEN as error:

@@ -60,7 +60,8 @@ def _rewritten(
         if field in _CONDITIONS and "${{" not in text:
             return in_source(text)
         try:
-            pieces, end = [], 0
+            pieces: list[str] = []
+            end = 0
             for found in find_markers(text):
                 pieces += in_text(text[end : found.start]), in_source(text[found.start : found.end])
                 end = found.end
