@@ -1,0 +1,254 @@
+"""Converts an app's nodes one by one, and puts the workflow together."""
+
+from dataclasses import replace
+
+from pydantic import TypeAdapter, ValidationError
+
+from mendflow.formats.dify.app import App
+from mendflow.formats.dify.failures import add_error_handling
+from mendflow.formats.dify.graph import ENTRIES, ONWARD, Flow, Graph, Node
+from mendflow.formats.dify.nodes import CONVERTERS, HOLDER_CONVERTERS
+from mendflow.formats.dify.nodes.blocks import answers
+from mendflow.formats.dify.scope import Block, Draft, UnsupportedError
+from mendflow.formats.dify.simple_apps import workflow_of_app
+from mendflow.formats.dify.values import Value, expression_of, marked, template_of
+from mendflow.formats.platforms import (
+    Conversion,
+    NodeReport,
+    UnconvertibleError,
+    key_of,
+    literal,
+    slug,
+    steps_in,
+    unsupported_step,
+)
+from mendflow.formats.spans.foreign import mapping
+from mendflow.model.base import Json
+from mendflow.model.expressions import ExpressionError
+from mendflow.model.graph import formulas
+from mendflow.model.steps import Step
+from mendflow.model.validation.fields import field_problems
+
+_CHAT_MODES = ("advanced-chat", "chat", "agent-chat")
+_STEP: TypeAdapter[Step] = TypeAdapter(Step)
+# What a converter meets when a setting is not of the shape that Dify writes.
+_DAMAGE = (TypeError, ValueError, LookupError, AttributeError, OverflowError, SyntaxError)
+_FEATURES = {
+    "sensitive_word_avoidance": "content moderation",
+    "annotation_reply": "annotation replies",
+    "text_to_speech": "text to speech",
+    "speech_to_text": "speech to text",
+}
+
+
+def convert(document: Json) -> Conversion:
+    about = mapping(document.get("app") or document.get("rag_pipeline"))
+    written = workflow_of_app(document)
+    graph = Graph(written.get("graph"))
+    has_answer = any(node.type == "answer" for node in graph.nodes.values())
+    app = App(graph, written, is_chat=about.get("mode", has_answer and "chat") in _CHAT_MODES)
+    top = Block(app, Flow(graph, None))
+    if not top.flow.roots:
+        raise UnconvertibleError(
+            "workflow.graph.nodes: there is no start node or trigger; add one in Dify"
+        )
+    _fill(top)
+    outputs = _outputs(top)
+    workflow = {
+        "mendflow": 1,
+        "name": slug(str(about.get("name") or ""), "dify-app"),
+        "goal": str(about.get("description") or "").strip(),
+        "schedules": [one | _chosen(draft) for draft, one in app.schedules],
+        "inputs": app.inputs,
+        "steps": top.steps,
+        "outputs": outputs,
+    }
+    workflow = {key: value for key, value in workflow.items() if value or key == "steps"}
+    reports = [_report(app, node, list(outputs)) for node in graph.nodes.values()]
+    features = mapping(written.get("features"))
+    notes = [
+        f"Dify's {feature} is switched on, and is not imported"
+        for name, feature in _FEATURES.items()
+        if mapping(features.get(name)).get("enabled")
+    ]
+    return Conversion(workflow, reports, notes, memo=top)
+
+
+def _fill(block: Block) -> None:
+    app = block.app
+    for node in block.flow.order:
+        has_step = not node.type.endswith("-start")
+        draft = Draft(block, node, id=app.ids.new(node.title, node.type) if has_step else "")
+        app.rank[node.id] = len(app.rank)
+        draft.after = _after(draft)
+        try:
+            _convert(draft)
+        except UnsupportedError as error:
+            draft = _unsupported(draft, str(error))
+        except _DAMAGE:
+            draft = _unsupported(draft, "its settings are incomplete or damaged")
+        app.drafts[node.id] = block.drafts[node.id] = draft
+        block.steps |= draft.steps
+
+
+def _convert(draft: Draft) -> None:
+    node = draft.node
+    if node.id in draft.block.flow.circular:
+        raise UnsupportedError("its edges lead back to it, which Dify no longer allows")
+    if node.type in HOLDER_CONVERTERS:
+        HOLDER_CONVERTERS[node.type](draft, _fill)
+    elif node.type in CONVERTERS:
+        CONVERTERS[node.type](draft)
+    else:
+        raise UnsupportedError("mendflow does not know this type of node")
+    add_error_handling(draft)
+    for step in draft.steps.values():
+        _check(step)
+    if node.type in ENTRIES:
+        _open_run(draft)
+    sources = {
+        edge.source
+        for edges in draft.app.graph.outgoing.values()
+        for edge in edges
+        if edge.target == node.id
+    }
+    if sources - {edge.source for edge in draft.edges} and node not in draft.block.flow.roots:
+        draft.caveats.append("it does not wait for the nodes before it that nothing leads to")
+
+
+def _check(written: dict[str, Json]) -> None:
+    """One node that would make the file invalid, as by a syntax error, must not lose the rest."""
+    try:
+        step = _STEP.validate_python({k: v for k, v in written.items() if k != "steps"})
+        for formula in formulas(step):
+            formula.compile()
+    except ValidationError as refusal:
+        first = refusal.errors()[0]
+        raise UnsupportedError(f"its `{first['loc'][1]}` is wrong: {first['msg']}") from None
+    except ExpressionError as fault:
+        raise UnsupportedError(f"a field is too long or too deep: {fault.message[:200]}") from None
+    for problem in field_problems(step, ()):
+        if problem.severity == "error":
+            raise UnsupportedError(problem.message.partition(";")[0])
+
+
+def _unsupported(failed: Draft, why: str) -> Draft:
+    node, app = failed.node, failed.app
+    draft = Draft(failed.block, node, [why], failed.id or app.ids.new(node.type), failed.after)
+    step = unsupported_step(node.title, node.type, why)
+    draft.add(step.pop("kind"), step)
+    draft.fidelity = "unsupported"
+    draft.exits = dict.fromkeys(node.handles, draft.id)
+    draft.any_output = lambda name: Value(key_of(draft.own, name))
+    for inner in list(app.drafts)[app.rank[node.id] :] if failed.inner else ():
+        if app.rank[inner] > app.rank[node.id]:
+            del app.drafts[inner]
+    if node.type in ENTRIES:
+        _open_run(draft)
+    return draft
+
+
+def _after(draft: Draft) -> Json:
+    block, flow = draft.block, draft.block.flow
+    exits = [block.drafts[edge.source].exits.get(edge.handle) for edge in draft.edges]
+    is_certain = all(flow.implies(draft.node, edge.source, edge.handle) for edge in draft.edges)
+    if not is_certain and None in exits:
+        exits[exits.index(None)] = _first_step(block)
+    edges = list(dict.fromkeys(filter(None, exits)))
+    return {"any": edges} if len(edges) > 1 and not is_certain else edges
+
+
+def _first_step(block: Block) -> str:
+    """A start has no step, until a node needs its edge as one of several that may be taken."""
+    root = block.drafts[block.flow.roots[0].id]
+    root.id = root.id or block.app.ids.new(root.node.type)
+    block.steps[root.id] = root.steps[root.id] = {"kind": "set", "value": None}
+    return root.id
+
+
+def _open_run(draft: Draft) -> None:
+    """The first entry also holds what all share: the environment, and the choice among them."""
+    app, roots = draft.app, draft.block.flow.roots
+    draft.exits.setdefault(ONWARD, None)
+    if draft.node is not roots[0] or draft.block.holder:
+        _follow_trigger(draft)
+        return
+    if app.is_chat:
+        app.system("query")
+        app.history()
+    if app.takes_files():
+        app.system("files")
+    if draft.node.type == "datasource" or len(roots) > 1:
+        pass
+    _follow_trigger(draft)
+
+
+def _follow_trigger(draft: Draft) -> None:
+    app, roots = draft.app, draft.block.flow.roots
+    if len(roots) < 2:
+        return
+    choice = app.inputs.setdefault("trigger", {"enum": [], "default": draft.id})
+    choice["enum"].append(draft.id)
+    step_id = draft.helper_id("chosen")
+    chosen = {"kind": "switch", "cases": {"yes": f"inputs.trigger == {draft.id!r}"}}
+    for step in draft.steps.values():
+        step["after"] = [f"{step_id}.yes"]
+    draft.steps = {step_id: chosen} | draft.steps
+    draft.exits[ONWARD] = draft.exits[ONWARD] or f"{step_id}.yes"
+
+
+def _chosen(draft: Draft) -> dict[str, Json]:
+    return {"inputs": {"trigger": draft.id}} if len(draft.block.flow.roots) > 1 else {}
+
+
+def _outputs(top: Block) -> dict[str, Json]:
+    app, end = top.app, top.end()
+    results: dict[str, list[str]] = {}
+    for draft in top.drafts.values():
+        for name, value in draft.results.items():
+            results.setdefault(name, []).insert(0, value.source)
+    outputs = {
+        name: marked(f"first({', '.join(sources)})" if sources[1:] else sources[0])
+        for name, sources in results.items()
+    }
+    said = answers(top)
+    if said or app.is_chat:
+        outputs["answer"] = template_of(said)
+    if app.is_chat:
+        turn = (
+            f"[{{'role': 'user', 'content': {end.need(['sys', 'query']).source}}}, "
+            f"{{'role': 'assistant', 'content': {_whole(said)}}}]"
+        )
+        outputs["history"] = marked(f"{app.history().source} + {turn}")
+    if names := app.variables("conversation"):
+        outputs["conversation"] = {
+            literal(name): marked(end.need(["conversation", name]).source) for name in names
+        }
+    return outputs
+
+
+def _whole(said: list[str | Value]) -> str:
+    """A chain of `+` may be only so long."""
+    if len(said) < 10:
+        return expression_of(said)
+    return f"''.join([{', '.join(expression_of([one]) for one in said)}])"
+
+
+def _report(app: App, node: Node, outputs: list[str]) -> NodeReport:
+    report = NodeReport(node.title, node.type, id=node.id)
+    draft = app.drafts.get(node.id)
+    if draft is None:
+        holder = app.drafts.get(node.holder)
+        if holder and holder.fidelity == "unsupported":
+            return replace(report, fidelity="unsupported", why="it is inside an unsupported node")
+        return replace(report, why="nothing leads to it, so it never runs, and has no step")
+    caveats = list(dict.fromkeys(draft.caveats))
+    own = {draft.id, *draft.roles}
+    steps = [step_id for step_id, _, _ in steps_in({"steps": draft.steps}) if step_id in own]
+    return replace(
+        report,
+        fidelity="approximate" if caveats and draft.fidelity == "exact" else draft.fidelity,
+        why="; ".join(caveats),
+        steps=tuple(sorted(steps, key=lambda step_id: step_id != draft.id)),
+        outputs=tuple(draft.results) or (("answer",) if node.type == "answer" else ()),
+    )

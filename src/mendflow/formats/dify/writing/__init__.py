@@ -1,0 +1,2 @@
+def write_back(d, c, w):
+    raise NotImplementedError
