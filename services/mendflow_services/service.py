@@ -13,37 +13,37 @@ from typing import Any
 
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker
+from faststream.nats.security import NatsSecurity, NatsUserPassword
 from nats.aio.msg import Msg
 from nats.js.api import ConsumerConfig
 from pydantic import ValidationError
 
 from mendflow.adapters.bus import channels
-from mendflow.adapters.bus.connection import (
-    BUS_ERRORS,
-    Bus,
-    UnavailableError,
+from mendflow.adapters.bus.access import (
+    Complaints,
     connection_options,
-    encode,
-    patiently,
+    login_of,
     servers_of,
-    without_credentials,
+    tls_of,
 )
+from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, encode, patiently
 from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
 from mendflow.adapters.bus.provision import provision
 from mendflow.adapters.bus.runs import Runs
 from mendflow.adapters.bus.versions import Versions
 from mendflow.model.allocation import Heartbeat
 from mendflow.model.base import BadInputError, MendflowError, explain
-from mendflow.model.messages import DeadLetter, Reply
+from mendflow.model.messages import Reply
 from mendflow.model.settings import Settings
+from mendflow_services.deliveries import ACK_WAIT_SECONDS, Deliveries, Handler
 
 logger = logging.getLogger(__name__)
 
-ACK_WAIT_SECONDS = 5.0
-DELIVERIES = 5
 # Fewer than the monitor lets an executor miss.
 SILENT_BEATS = 4
 QUOTED_CHARACTERS = 100_000
+# NATS lets a request name any subject for its reply, even one that its sender may not publish to.
+NEVER_REPLIED_TO = ("mendflow.", "$")
 
 
 class Service:
@@ -52,6 +52,7 @@ class Service:
     bus: Bus
     versions: Versions
     runs: Runs
+    _deliveries: Deliveries
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
@@ -62,29 +63,41 @@ class Service:
         self.last_beat: Heartbeat | None = None
         self.describe: Callable[[], dict[str, Any]] = dict
         """Adds the service's own fields to its heartbeat."""
+        self._complaints = Complaints(settings)
+        self._is_serving = False
         self._broker = NatsBroker(
             servers_of(settings),
+            security=_security(settings),
+            error_cb=self._complaints.hear,
             logger=None,
             apply_types=False,
             decoder=_raw,
             graceful_timeout=2,
             closed_cb=self._on_closed,
-            **connection_options(self.id),
+            **connection_options(settings, self.id),
         )
         self._beat_at = self._silent_until = time.monotonic()
+        self._plain_subscribers: dict[str, Callable[[Msg], Awaitable[None]]] = {}
         self._background: list[Callable[[], Coroutine[Any, Any, None]]] = []
 
     async def connect(self) -> None:
         """Wait for the broker for as long as it takes."""
         connecting = asyncio.ensure_future(self._broker.connect())
         while not (await asyncio.wait([connecting], timeout=5))[0]:
-            where = without_credentials(",".join(servers_of(self.settings)))
-            logger.warning("waiting for NATS at %s; check MENDFLOW_NATS_URL", where)
+            logger.warning("waiting: %s", self._complaints.why_not_connected())
         self.bus = Bus(connecting.result(), self.settings.replicas)
+        self._deliveries = Deliveries(self.name, self.bus)
         self.versions = Versions(self.bus)
         self.runs = Runs(self.bus, self.versions)
         await patiently(lambda: provision(self.bus.js, self.bus.replicas), "creating the streams")
         await patiently(self.versions.provision, "creating the buckets")
+
+    def why_not_ready(self) -> str | None:
+        if self.stopping.is_set():
+            return "stopping"
+        if not self._is_serving:
+            return "starting"
+        return None if self.bus.client.is_connected else "NATS is away"
 
     def hear(
         self, channel: Channel[M], handler: Callable[[M], Awaitable[None]], **tokens: object
@@ -97,7 +110,8 @@ class Service:
             except Exception:
                 logger.exception("a message on %s was not handled", message.subject)
 
-        self._broker.subscriber(channel.to(**tokens), no_reply=True)(handle)
+        # Orders and releases are on every run's path, and need none of FastStream's delivery rules.
+        self._plain_subscribers[channel.to(**tokens)] = handle
 
     def consume(
         self, channel: Channel[M], handler: Callable[[M], Awaitable[None]], *, workers: int = 1
@@ -109,15 +123,14 @@ class Service:
 
         self.consume_raw(channel, handle, workers=workers)
 
-    def consume_raw(
-        self, channel: Channel[M], handler: Callable[[Msg], Awaitable[None]], *, workers: int = 1
-    ) -> None:
+    def consume_raw(self, channel: Channel[M], handler: Handler, *, workers: int = 1) -> None:
         async def handle(message: Msg) -> None:
-            await self._deliver(message, handler)
+            await self._deliveries.deliver(group, message)
 
         assert channel.stream is not None
         # nats-py also makes this the name of the durable consumer.
         group = f"{self.name}-{channel.message.__name__}"
+        self._deliveries.handlers[group] = handler
         config = ConsumerConfig(
             ack_wait=ACK_WAIT_SECONDS,
             # No more are handed out than can be worked on, or they would time out in a queue.
@@ -147,7 +160,7 @@ class Service:
 
         async def handle(message: Msg) -> None:
             reply = await self._reply(endpoint, handler, message)
-            if reply and message.reply:
+            if reply and message.reply and not message.reply.startswith(NEVER_REPLIED_TO):
                 await self.bus.tell(message.reply, encode(reply))
 
         queue = "" if everyone else self.name
@@ -163,8 +176,12 @@ class Service:
         """Serve until SIGTERM or SIGINT; then `drain`, with the handlers still running."""
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
+        for subject, handle in self._plain_subscribers.items():
+            await self.bus.client.subscribe(subject, cb=handle)
+        self.answer(channels.replay_by(self.name), self._deliveries.replay)
         await patiently(self._broker.start, "subscribing")
         await patiently(self.bus.client.flush, "subscribing")
+        self._is_serving = True
         logger.info("%s is running as process %d", self.id, os.getpid())
         try:
             async with asyncio.TaskGroup() as group:
@@ -241,55 +258,10 @@ class Service:
             return Reply(ok=False, error=f"the {self.name} failed ({error!r}); see its log")
         return None if answer is None else Reply(ok=True, data=answer)
 
-    async def _deliver(self, message: Msg, handler: Callable[[Msg], Awaitable[None]]) -> None:
-        keeping_alive = _KeepAlive(message)
-        with suppress(*BUS_ERRORS):
-            try:
-                await handler(message)
-            except (*BUS_ERRORS, UnavailableError) as error:
-                logger.warning("a message on %s must wait: %r", message.subject, error)
-                await message.nak(delay=1)
-            except Exception as error:
-                logger.exception("a message on %s was not handled", message.subject)
-                if message.metadata.num_delivered < DELIVERIES:
-                    await message.nak(delay=1)
-                else:
-                    await self._bury(message, error)
-            else:
-                await message.ack()
-            finally:
-                keeping_alive.stop()
 
-    async def _bury(self, message: Msg, error: Exception) -> None:
-        body = message.data.decode(errors="replace")[:QUOTED_CHARACTERS]
-        letter = DeadLetter(
-            subject=message.subject, service=self.name, error=repr(error), body=body
-        )
-        await self.bus.send(channels.DEAD, letter, service=self.name)
-        await message.ack()
-
-
-class _KeepAlive:
-    """Tells the broker that long work on a message goes on. Quick work pays only for a timer."""
-
-    def __init__(self, message: Msg) -> None:
-        self._message = message
-        self._pending: asyncio.Handle | asyncio.Task[None]
-        self._arm()
-
-    def stop(self) -> None:
-        self._pending.cancel()
-
-    def _arm(self) -> None:
-        self._pending = asyncio.get_running_loop().call_later(ACK_WAIT_SECONDS / 3, self._fire)
-
-    def _fire(self) -> None:
-        self._pending = asyncio.create_task(self._report())
-
-    async def _report(self) -> None:
-        with suppress(*BUS_ERRORS):
-            await self._message.in_progress()
-        self._arm()
+def _security(settings: Settings) -> NatsSecurity:
+    login, tls = login_of(settings), tls_of(settings)
+    return NatsUserPassword(*login, ssl_context=tls) if login else NatsSecurity(ssl_context=tls)
 
 
 async def _raw(message: Any) -> Msg:

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from mendflow.adapters.bus import channels
-from mendflow.adapters.bus.connection import Bus, UnavailableError, servers_of
+from mendflow.adapters.bus.connection import Bus, UnavailableError
+from mendflow.adapters.bus.storage import STORE_FOLDER
 from mendflow.adapters.nats_binary import find_nats_server
 from mendflow.adapters.processes import claim_port, end_with_parent
 from mendflow.model import limits
@@ -28,6 +29,9 @@ STOP_SECONDS = 10
 # A child that lived this long is restarted at once; one that did not, ever more slowly.
 STEADY_SECONDS = 5
 MAX_PAYLOAD = 8 * limits.MIB
+# The planner watches the disk. NATS's own limit would be a share of what was free at its start,
+# which after a restart may be less than it holds already.
+NO_LIMIT = 2**50
 
 Say = Callable[[str], None]
 
@@ -104,10 +108,7 @@ async def run_system(
         children: list[Child] = []
         url = settings.nats_url
         if url is None:
-            nats_port = _free("127.0.0.1", settings.nats_port, "--nats-port")
-            url = f"nats://127.0.0.1:{nats_port}"
-            broker = Child("NATS server", await _nats_command(data, nats_port, say), {}, output)
-            await broker.start()
+            url, broker = await _start_broker(data, settings.nats_port, say, output)
             stack.push_async_callback(broker.stop, STOP_SECONDS)
             children.append(broker)
         passed_on = {
@@ -145,17 +146,35 @@ async def _stop_all(children: Sequence[Child], patience: float) -> None:
     await asyncio.gather(*(child.stop(patience) for child in children))
 
 
-async def _nats_command(data: Path, port: int, say: Say) -> list[str]:
+@asynccontextmanager
+async def open_folder(data: Path, say: Say) -> AsyncIterator[Bus]:
+    """The streams in a data folder, with no service at work on them."""
+    with _locked(data):
+        url, broker = await _start_broker(data.absolute(), 0, say, sys.stderr)
+        try:
+            async with aclosing(await Bus.connect(Settings(nats_url=url), "mendflow", 60)) as bus:
+                yield bus
+        finally:
+            await broker.stop(STOP_SECONDS)
+
+
+async def _start_broker(data: Path, port: int, say: Say, output: IO[str]) -> tuple[str, Child]:
+    address = f"127.0.0.1:{_free('127.0.0.1', port, '--nats-port')}"
     program = await asyncio.to_thread(find_nats_server, say)
     config = {
-        "listen": f"127.0.0.1:{port}",
+        "listen": address,
         "max_payload": MAX_PAYLOAD,
         "log_file": str(data / "nats.log"),
-        "jetstream": {"store_dir": str(data / "nats")},
+        "jetstream": {"store_dir": str(data / STORE_FOLDER), "max_file_store": NO_LIMIT},
     }
     path = data / "nats.conf"
-    path.write_text(json.dumps(config, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    return [str(program), "--config", str(path)]
+    try:
+        path.write_text(json.dumps(config, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise MendflowError(f"{path}: {error.strerror}; make room, or pass --data") from None
+    broker = Child("NATS server", [str(program), "--config", str(path)], {}, output)
+    await broker.start()
+    return f"nats://{address}", broker
 
 
 @contextmanager
@@ -203,7 +222,7 @@ async def _until_ready(settings: Settings, children: list[Child], served: list[C
 
 async def _answers(settings: Settings) -> None:
     """Return when every service is heard from, and a task would be assigned at once."""
-    async with aclosing(await Bus.connect(servers_of(settings), "mendflow-up", 30)) as bus:
+    async with aclosing(await Bus.connect(settings, "mendflow-up", 30)) as bus:
         while True:
             with suppress(UnavailableError):
                 roster = await bus.ask(channels.ROSTER, Nothing(), timeout=1)

@@ -25,7 +25,7 @@ RUN = "w.t.1"
 
 @pytest.fixture
 async def bus(cluster):
-    async with aclosing(await Bus.connect([cluster.url], "test")) as bus:
+    async with aclosing(await Bus.connect(Settings(nats_url=cluster.url), "test")) as bus:
         await provision(bus.js, 1)
         await bus.store(f"mendflow.runs.{RUN}", _batch(admit(Task(id="t", workflow="w"))))
         yield bus

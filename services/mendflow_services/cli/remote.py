@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import TypeVar
 
-from mendflow.adapters.bus.connection import Bus, servers_of
+from mendflow.adapters.bus.connection import Bus
 from mendflow.client import Client
 from mendflow.formats.settings_file import load_settings
 
@@ -22,7 +22,7 @@ def with_client(work: Callable[[Client], Awaitable[T]]) -> T:
 
 def with_bus(work: Callable[[Bus], Awaitable[T]]) -> T:
     async def connected() -> T:
-        async with aclosing(await Bus.connect(servers_of(load_settings()), "mendflow")) as bus:
+        async with aclosing(await Bus.connect(load_settings(), "mendflow")) as bus:
             return await work(bus)
 
     return asyncio.run(connected())

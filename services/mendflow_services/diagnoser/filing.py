@@ -15,6 +15,7 @@ from mendflow.diagnosis import signature
 from mendflow.model.identity import RunId
 from mendflow.model.incidents import OWN_PLATFORM, Incident, RunRef, incident_id
 from mendflow.model.trace import Trace
+from mendflow_services import logs
 from mendflow_services.chores import Chores
 from mendflow_services.diagnoser.diagnoses import Diagnoses
 from mendflow_services.diagnoser.forgetting import Forgetting
@@ -50,6 +51,7 @@ class Filing:
         log = await self._service.runs.read(run)
         if log is None or log.state.finished is None:
             return
+        logs.about(run=run, trace_id=log.state.admitted.trace_id)
         await self._file_if_failed(log, log.state.finished.at)
         fork = log.state.admitted.fork
         if fork and (earlier := await self._incidents.filed.get(fork.of)):

@@ -27,6 +27,7 @@ from mendflow.model.failures import Failure, StepError
 from mendflow.model.identity import RunId
 from mendflow.model.messages import Notice, Result, Token
 from mendflow.model.workflow import Workflow
+from mendflow_services import logs
 from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
@@ -111,12 +112,14 @@ class Holding:
         log = await patiently(self._read_log, f"reading {self.run}")
         if log is None:
             return None
+        logs.about(run=self.run, trace_id=log.state.admitted.trace_id)
         if log.state.finished:
             await self._publish(log.state.finished.result, is_own=False)
             return None
         last = await self._drive(log)
         if isinstance(last, RunParked):
             return last
+        logs.run_ended(last.result)
         await self._publish(last.result, is_own=time.time() - last.at < OWN_RESULT_SECONDS)
         if self._place.export:
             await self._export_spans(self._place.export)
@@ -173,8 +176,8 @@ class Holding:
     async def _read_earlier_runs(self) -> list[RunLog]:
         if self._id.number == 1:
             return []
-        logs = await self._service.runs.of_task(self._id.workflow, self._id.task)
-        return logs[: self._id.number - 1]
+        runs = await self._service.runs.of_task(self._id.workflow, self._id.task)
+        return runs[: self._id.number - 1]
 
     def _continuation(
         self, state: RunState, earlier: list[RunLog], workflow: Workflow

@@ -12,8 +12,9 @@ from contextlib import aclosing, suppress
 from typing import Self
 
 from mendflow.adapters.bus import channels
-from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, servers_of
+from mendflow.adapters.bus.connection import BUS_ERRORS, Bus
 from mendflow.model.allocation import Heartbeat
+from mendflow.model.base import MendflowError
 from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class Pulse:
             is_late = last is not None and last is seen and self._service.bus.client.is_connected
             seen, looks_without_a_beat = last, looks_without_a_beat + 1 if is_late else 0
             if last and looks_without_a_beat == 1:
-                with suppress(UnavailableError, *BUS_ERRORS):
+                with suppress(MendflowError, *BUS_ERRORS):
                     asyncio.run(self._vouch(last))
             elif looks_without_a_beat * LOOK_SECONDS > GIVE_UP_SECONDS:
                 logger.error("the event loop is still blocked; exiting, to be started afresh")
@@ -52,7 +53,7 @@ class Pulse:
         assert last.capacity is not None
         capacity = last.capacity.model_copy(update={"blocked": True})
         beat = last.model_copy(update={"capacity": capacity})
-        async with aclosing(await Bus.connect(servers_of(self._service.settings), last.id)) as bus:
+        async with aclosing(await Bus.connect(self._service.settings, last.id)) as bus:
             for _ in range(VOUCHES):
                 if self._service.last_beat is not last:
                     return

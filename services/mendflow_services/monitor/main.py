@@ -7,7 +7,7 @@ from functools import partial
 from mendflow.adapters.analytics.queries import Queries
 from mendflow.adapters.analytics.warehouse import Warehouse
 from mendflow.adapters.bus import insight, layout
-from mendflow.adapters.bus.connection import patiently, servers_of
+from mendflow.adapters.bus.connection import patiently
 from mendflow.client import Client
 from mendflow.model.insight import Exported, Query
 from mendflow_services.monitor.alerts import AlertPoster, announce_budgets
@@ -36,7 +36,7 @@ async def serve(service: Service) -> None:
     await roll_call.attach()
     if settings.alert_url:
         await AlertPoster(service, settings.alert_url.get_secret_value()).attach(marks)
-    async with Client(",".join(servers_of(settings))) as client:
+    async with Client(settings.nats_url) as client:
         deps = Deps(
             settings=settings,
             bus=service.bus,

@@ -11,13 +11,11 @@ from mendflow.adapters.bus.connection import BUS_ERRORS, patiently
 from mendflow.adapters.bus.results import notify
 from mendflow.allocation.liveness import Liveness
 from mendflow.model.allocation import ExecutorLost, Heartbeat, Nothing, Roster
-from mendflow.model.messages import Notice
+from mendflow.model.messages import SYSTEM, Notice
 from mendflow_services.service import Service
 
 BEAT_SECONDS = 0.5
 PATIENCE_SECONDS = 2.5
-# Stands for the workflow in a notice about none.
-SYSTEM = "_system"
 
 
 class RollCall:

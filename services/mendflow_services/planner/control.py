@@ -11,7 +11,7 @@ from mendflow.model.base import BadInputError, Json
 from mendflow.model.events import Fork, Settlement, Signalled
 from mendflow.model.identity import step_id
 from mendflow.model.inputs import check_expected
-from mendflow.model.messages import Control, Controlled, FeedbackGiven
+from mendflow.model.messages import Control, Controlled, FeedbackGiven, TaskRef, TaskRuns
 from mendflow.model.values import UnfitValueError, as_json
 from mendflow_services.service import Service
 
@@ -23,6 +23,11 @@ class Controls:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._runs = service.runs
+
+    async def runs_of(self, task: TaskRef) -> TaskRuns:
+        logs = await self._runs.of_task(task.workflow, task.id)
+        cancelled = [log.run for log in logs if log.state.cancelled]
+        return TaskRuns(runs=[log.run for log in logs], cancelled=cancelled)
 
     async def apply(self, control: Control) -> Controlled:
         act = {

@@ -10,6 +10,7 @@ from mendflow_services.planner.canary import Canaries
 from mendflow_services.planner.control import Controls
 from mendflow_services.planner.dispatch import Dispatcher
 from mendflow_services.planner.finishing import Finishing
+from mendflow_services.planner.gate import Gate
 from mendflow_services.planner.proposals import Proposals
 from mendflow_services.planner.releases import Releases
 from mendflow_services.planner.retention import Retention
@@ -36,6 +37,8 @@ async def serve(service: Service) -> None:
         return controlled
 
     service.answer(channels.CONTROL, control)
+    service.answer(channels.RUNS_OF, controls.runs_of)
+    service.in_background(Gate(service, lambda: dispatcher.is_leading).keep)
     service.in_background(Schedules(service, releases).keep)
     retention = Retention(service, lambda: dispatcher.is_leading)
     service.answer(channels.ERASE, retention.erase)

@@ -10,19 +10,17 @@ from typing import Any, Self
 from nats.js.errors import NoStreamResponseError, NotFoundError
 from pydantic import ValidationError
 
-from mendflow.adapters.bus import channels, headers, healing, insight, layout, reading
-from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, encode, servers_of
+from mendflow.adapters.bus import channels, headers, healing, insight, layout, reading, storage
+from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, encode
 from mendflow.adapters.bus.layout import Channel, M
-from mendflow.adapters.bus.results import ResultBell, read_results
-from mendflow.adapters.bus.runs import Runs
+from mendflow.adapters.bus.results import Bell, follow_singly, read_results
 from mendflow.adapters.bus.status import read_status
 from mendflow.adapters.bus.versions import Versions
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import parse_workflow, read_source
 from mendflow.model.base import BadInputError, explain
-from mendflow.model.identity import RunId
 from mendflow.model.incidents import SpecAction, SpecsRequest
-from mendflow.model.messages import Action, Control, Notice, Result, Task, TaskRef, Token
+from mendflow.model.messages import Action, Control, Notice, Result, Task, TaskRef, TaskRuns, Token
 from mendflow.model.versions import Deploy, Promote, Rollback, VersionRef
 
 
@@ -35,12 +33,12 @@ class Client:
     _bus: Bus
 
     def __init__(self, url: str | None = None) -> None:
-        self._servers = servers_of(load_settings(nats_url=url))
+        self._settings = load_settings(nats_url=url)
         # For a task sent again after a rejection: the Results to look past.
         self._stale_until: dict[tuple[str, str], int] = {}
 
     async def __aenter__(self) -> Self:
-        self._bus = await Bus.connect(self._servers, "mendflow-client")
+        self._bus = await Bus.connect(self._settings, "mendflow-client")
         return self
 
     async def __aexit__(self, *error: object) -> None:
@@ -84,13 +82,14 @@ class Client:
         Raises TimeoutError after `timeout` seconds.
         """
         _valid(TaskRef, workflow=workflow, id=id)
-        async with asyncio.timeout(timeout), ResultBell(self._bus, workflow, id) as bell:
+        subject = channels.RESULT.to(workflow=workflow, id=id)
+        async with asyncio.timeout(timeout), Bell(self._bus, subject) as bell:
             while True:
                 try:
                     if result := await self._awaited(workflow, id, healing):
                         self._stale_until.pop((workflow, id), None)
                         return result
-                except BUS_ERRORS:
+                except (*BUS_ERRORS, UnavailableError):
                     pass  # The task outlives an outage, and so does the wait for it.
                 await bell.wait()
 
@@ -237,18 +236,20 @@ class Client:
     async def _awaited(self, workflow: str, id: str, healing: bool) -> Result | None:
         results = await read_results(self._bus, workflow, id)
         ended = [result for result in results.values() if result.status != "rejected"]
-        runs = Runs(self._bus, Versions(self._bus))
         if not ended:
             newest = max(results, default=0)
             if newest <= self._stale_until.get((workflow, id), 0):
                 return None
-            return None if await runs.exists(str(RunId(workflow, id))) else results[newest]
+            return None if (await self._runs_of(workflow, id)).runs else results[newest]
         if not healing:
             return ended[0]
         if not ended[-1].may_heal:
             return ended[-1]
-        log = await runs.read(ended[-1].run or "")
-        return ended[-1] if log is None or log.state.cancelled else None
+        known, run = await self._runs_of(workflow, id), ended[-1].run
+        return ended[-1] if run not in known.runs or run in known.cancelled else None
+
+    async def _runs_of(self, workflow: str, id: str) -> TaskRuns:
+        return await self._bus.ask(channels.RUNS_OF, TaskRef(workflow=workflow, id=id), timeout=5)
 
     async def _subscribe(self, channel: Channel[M], workflow: str, past: bool) -> AsyncIterator[M]:
         assert channel.stream is not None
@@ -259,10 +260,9 @@ class Client:
             after = 0 if past else (await self._bus.js.stream_info(stream)).state.last_seq
 
         async def messages() -> AsyncGenerator[M, None]:
-            async with aclosing(reading.follow(self._bus, stream, subject, after)) as entries:
+            async with aclosing(follow_singly(self._bus, stream, subject, after)) as entries:
                 async for entry in entries:
-                    if entry:
-                        yield await entry.read(self._bus, channel.message)
+                    yield await entry.read(self._bus, channel.message)
 
         return messages()
 
@@ -287,6 +287,8 @@ def _bus_errors() -> Iterator[None]:
             "NATS answers, but mendflow's streams do not; start `mendflow up` on this server"
         ) from None
     except BUS_ERRORS as error:
+        if storage.is_full(error):
+            raise UnavailableError(storage.FULL) from None
         raise UnavailableError(f"the bus did not take the request ({error!r}); try again") from None
 
 

@@ -23,6 +23,6 @@ class MonitorSettings(Authored):
     alert_url: SecretStr | None = Field(None, description="Where notices are posted.")
     alert_secret: SecretStr | None = Field(None, description="The key that signs them.")
     alert_kinds: list[str] = Field(
-        ["incident", "repair", "rollback", "budget", "executor_lost"],
+        ["incident", "repair", "rollback", "budget", "executor_lost", "storage"],
         description="The kinds of notice that are posted.",
     )

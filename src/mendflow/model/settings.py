@@ -32,6 +32,11 @@ class ModelSettings(Authored):
 
 class Settings(MonitorSettings):
     nats_url: str | None = Field(None, description="Several are separated by commas.")
+    nats_user: str | None = None
+    nats_password: SecretStr | None = None
+    nats_ca: Path | None = Field(None, description="Who signed the server's certificate.")
+    nats_cert: Path | None = Field(None, description="Ours, if the server asks for one.")
+    nats_key: Path | None = Field(None, description="That certificate's key.")
     data: Path = Path(".mendflow")
     host: str = "127.0.0.1"
     port: int = Field(8420, ge=0, le=65535)
@@ -40,6 +45,9 @@ class Settings(MonitorSettings):
     replicas: int = Field(1, ge=1, le=5, description="Copies of each stream in a NATS cluster.")
     backlog: int = Field(100_000, ge=1, description="Open runs past which tasks are rejected.")
     retention_days: float = Field(30, gt=0, description="How long finished tasks are kept.")
+    reserve_mb: int = Field(200, ge=0, description="Storage kept for the runs that are open.")
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     span_content: bool = Field(True, description="Whether exported spans hold values.")
 
     tools: list[Path] = []

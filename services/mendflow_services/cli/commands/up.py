@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from mendflow.adapters.bus.connection import without_credentials
+from mendflow.adapters.bus.access import without_credentials
 from mendflow.formats.settings_file import load_settings
 from mendflow.model.settings import Settings
 from mendflow_services.cli import console

@@ -24,6 +24,7 @@ from mendflow.model.messages import (
     Result,
     Task,
     TaskRef,
+    TaskRuns,
     Token,
 )
 from mendflow.model.versions import Deploy, Deployed, Promote, Rollback
@@ -49,6 +50,7 @@ ROLLBACK = Endpoint("mendflow.planner.rollback", Rollback, Deployed, "planner", 
 ERASE = Endpoint("mendflow.planner.erase", TaskRef, Nothing, "planner", "Deletes a task's data.")
 BOARD = Endpoint("mendflow.planner.board", Nothing, BoardSummary, "planner", "Sums up open runs.")
 ROSTER = Endpoint("mendflow.monitor.roster", Nothing, Roster, "monitor", "Lists live services.")
+RUNS_OF = Endpoint("mendflow.planner.runs", TaskRef, TaskRuns, "planner", "Lists a task's runs.")
 
 LOG = Channel("mendflow.runs.{run}", Batch, "A run's log, in batches of events.", layout.RUNS)
 TICKET = Channel("mendflow.tickets.{run}", Ticket, "A run that is still open.", layout.TICKETS)
@@ -59,3 +61,8 @@ HEARTBEAT = Channel("mendflow.heartbeats.{service}", Heartbeat, "A service is al
 FEEDBACK = Channel("mendflow.facts.feedback", FeedbackGiven, "A late verdict.", layout.FACTS)
 ERASED = Channel("mendflow.facts.erased", Erased, "Tasks to forget.", layout.FACTS)
 DEAD = Channel("mendflow.dead.{service}", DeadLetter, "An unhandled message.", layout.REJECTED)
+
+
+def replay_by(service: str) -> Endpoint[DeadLetter, Nothing]:
+    summary = "Handles a dead letter again."
+    return Endpoint(f"mendflow.{service}.replay", DeadLetter, Nothing, service, summary)

@@ -64,7 +64,7 @@ class Bus:
     async def connect(cls, settings: Settings, name: str, patience: float = 3) -> "Bus":
         client = Connection(settings)
         try:
-            await asyncio.wait_for(client.open(name), patience)
+            await client.open(name, patience)
         except (*BUS_ERRORS, OSError, ValueError):
             problem = MendflowError if client.complaints.is_refused else UnavailableError
             raise problem(client.complaints.why_not_connected()) from None

@@ -1,20 +1,29 @@
 """Creates the streams and object stores that are missing, and refuses those of a later format."""
 
+import re
+
 from nats.js import JetStreamContext, api
-from nats.js.errors import BucketNotFoundError, NotFoundError
+from nats.js.errors import NotFoundError
 
 from mendflow.adapters.bus import layout
 from mendflow.model.base import MendflowError
 
 DESCRIPTION = "mendflow format "
 DUPLICATE_SECONDS = 120
+OURS = re.compile(r"MENDFLOW_|(KV|OBJ)_mendflow_")
+# This stream exists from the start of a restore until its end.
+RESTORING = "MENDFLOW_RESTORING"
 
 
 async def provision(js: JetStreamContext, replicas: int) -> None:
+    present = {info.config.name for info in await readable_streams(js)}
+    if RESTORING in present:
+        raise MendflowError(
+            "a backup is being restored here, or that was cut short; "
+            "wait for `mendflow restore`, or run it again"
+        )
     for stream in layout.STREAMS:
-        try:
-            _require_format(await js.stream_info(stream.name))
-        except NotFoundError:
+        if stream.name not in present:
             await js.add_stream(_config(stream, replicas))
     stores = {
         layout.BLOBS: None,
@@ -22,15 +31,24 @@ async def provision(js: JetStreamContext, replicas: int) -> None:
         layout.PASSING_BLOBS: layout.PASSING_BLOB_SECONDS,
     }
     for name, ttl in stores.items():
-        try:
-            await js.object_store(name)
-        except BucketNotFoundError:
+        if f"OBJ_{name}" not in present:
             await js.create_object_store(name, ttl=ttl, replicas=replicas, description=_marked())
+
+
+async def readable_streams(js: JetStreamContext) -> list[api.StreamInfo]:
+    """Every stream, bucket and object store of mendflow's. One of a later format is refused."""
+    found: list[api.StreamInfo] = []
+    while page := await js.streams_info(offset=len(found)):
+        found += page
+    ours = [info for info in found if OURS.match(info.config.name or "")]
+    for info in ours:
+        require_format(info.config.name, info.config.description)
+    return ours
 
 
 async def provision_bucket(js: JetStreamContext, name: str, replicas: int) -> None:
     try:
-        _require_format(await js.stream_info(f"KV_{name}"))
+        await js.stream_info(f"KV_{name}")
     except NotFoundError:
         await js.create_key_value(bucket=name, replicas=replicas, description=_marked())
 
@@ -56,10 +74,10 @@ def _marked() -> str:
     return f"{DESCRIPTION}{layout.FORMAT}"
 
 
-def _require_format(info: api.StreamInfo) -> None:
-    found = (info.config.description or "").removeprefix(DESCRIPTION)
+def require_format(stream: str | None, description: str | None) -> None:
+    found = (description or "").removeprefix(DESCRIPTION)
     if found.isdigit() and int(found) > layout.FORMAT:
         raise MendflowError(
-            f"the stream {info.config.name} has format {found}, and this release reads up to "
+            f"the stream {stream} has format {found}, and this release reads up to "
             f"{layout.FORMAT}; upgrade mendflow, or point it at another NATS server"
         )

@@ -1,6 +1,7 @@
 """Results and notices: publishing each once, and reading them back."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 
 from nats.aio.msg import Msg
@@ -29,19 +30,37 @@ async def publish_result(bus: Bus, result: Result, message_id: str) -> None:
 async def read_results(bus: Bus, workflow: str, task: str) -> dict[int, Result]:
     """A task's Results by their sequence, oldest first."""
     subject = channels.RESULT.to(workflow=workflow, id=task)
-    entries = await reading.history(bus, layout.RESULTS.name, subject)
-    return {entry.sequence: await entry.read(bus, Result) for entry in entries}
+    entries = reading.singly(bus, layout.RESULTS.name, subject)
+    return {entry.sequence: await entry.read(bus, Result) async for entry in entries}
 
 
-class ResultBell:
-    """Rings when a task may have a new Result."""
+async def follow_singly(
+    bus: Bus, stream: str, subject: str, after: int
+) -> AsyncGenerator[reading.Entry, None]:
+    """Like `reading.follow`, but with no consumer, which a client's NATS user may not make.
 
-    def __init__(self, bus: Bus, workflow: str, task: str) -> None:
+    Whoever makes a consumer chooses the subject that it delivers to, be it another's.
+    """
+    async with Bell(bus, subject) as bell:
+        while True:
+            with suppress(*BUS_ERRORS):
+                end = (await bus.js.stream_info(stream)).state.last_seq
+                async for entry in reading.singly(bus, stream, subject, after):
+                    after = entry.sequence
+                    yield entry
+                after = max(after, end)
+            await bell.wait()
+
+
+class Bell:
+    """Rings when a subject may have a new message."""
+
+    def __init__(self, bus: Bus, subject: str) -> None:
         self._bus = bus
-        self._subject = channels.RESULT.to(workflow=workflow, id=task)
+        self._subject = subject
         self._rung = asyncio.Event()
 
-    async def __aenter__(self) -> "ResultBell":
+    async def __aenter__(self) -> "Bell":
         self._subscription = await self._bus.client.subscribe(self._subject, cb=self._ring)
         return self
 
