@@ -1,4 +1,4 @@
-"""All that sandboxed code may have from the disk: standard modules and time zones.
+"""All that sandboxed code may have from the disk: standard modules, time zones and libraries.
 
 The names come from that code, so they are checked. An empty answer means there is no such thing.
 """
@@ -15,6 +15,8 @@ from pathlib import Path
 from mendflow.adapters.sandbox.guest.wire import Frame
 
 NAME_BYTES = 200
+# Stored workflows name these, so a name keeps its meaning: a change of interface takes a new one.
+_LIBRARIES = {"n8n_v1": Path(__file__).parents[2] / "formats/n8n/runtime"}
 
 
 @lru_cache(maxsize=256)
@@ -22,10 +24,22 @@ def _module(name: str) -> bytes:
     if not re.fullmatch(r"\w+(\.\w+)*", name, re.ASCII):
         return b""
     stem = Path(sysconfig.get_path("stdlib"), *name.split("."))
-    for file, is_package in (stem / "__init__.py", True), (stem.with_suffix(".py"), False):
+    places = [(stem / "__init__.py", True), (stem.with_suffix(".py"), False)]
+    for file, is_package in (
+        [(_LIBRARIES[name] / "index.py", False)] if name in _LIBRARIES else places
+    ):
         if file.is_file():
             return marshal.dumps((SourceFileLoader(name, str(file)).get_code(name), is_package))
     return b""
+
+
+@lru_cache(maxsize=256)
+def _script(name: str) -> bytes:
+    library, _, part = name.partition("/")
+    if library not in _LIBRARIES or not re.fullmatch(r"(\w+/)*[\w.]*", part, re.ASCII):
+        return b""
+    file = _LIBRARIES[library] / f"{part or 'index'}.js"
+    return file.read_bytes() if file.is_file() else b""
 
 
 def _zone_names(_: str = "") -> bytes:
@@ -41,6 +55,7 @@ def _zone(name: str) -> bytes:
 
 BY_FRAME: Mapping[int, Callable[[str], bytes]] = {
     Frame.WANT_MODULE: _module,
+    Frame.WANT_SCRIPT: _script,
     Frame.WANT_ZONE: _zone,
     Frame.WANT_ZONE_NAMES: _zone_names,
 }

@@ -8,7 +8,7 @@ from . import confinement, imports
 from .wire import Channel, Frame
 
 # Each language's `prepare` loads the arguments, and returns what turns source into a JSON result.
-Prepare = Callable[[str], Callable[[str], str]]
+Prepare = Callable[[str, Channel], Callable[[str], str]]
 
 _MESSAGE_CHARACTERS = 2_000
 
@@ -53,7 +53,7 @@ class Caller:
 
     def _outcome(self, channel: Channel) -> tuple[Frame, bytes]:
         source = json.loads(channel.receive())
-        run = self._prepare(channel.receive().decode())
+        run = self._prepare(channel.receive().decode(), channel)
         try:
             confinement.limit_memory(self._memory_mb)
             if self._filter:

@@ -29,6 +29,34 @@
   };
   globalThis.structuredClone = (value) => clone(value, new Map());
 
+  // QuickJS gives every source the same name, so a library's frames are told by their lines.
+  const LIBRARY_LINE = 50000;
+  const ownFrames = (stack) =>
+    String(stack).replace(/.*<input>:(\d+).*\n?/g, (frame, line) =>
+      line < LIBRARY_LINE ? frame : "",
+    );
+  const { favour } = globalThis;
+  delete globalThis.favour;
+  const host = {
+    ask(name, ...values) {
+      const { value, error } = parse(favour(stringify([name, ...values])));
+      if (error) throw new RangeError(error);
+      return value;
+    },
+    evaluate: (source) => evaluate("\n".repeat(LIBRARY_LINE) + source),
+    lineOf: (error) => Number(/<input>:(\d+)/.exec(ownFrames(error?.stack))?.[1]) || undefined,
+  };
+  const libraries = new Map();
+  globalThis.library = (name) => {
+    if (!libraries.has(name)) {
+      const module = { exports: {} };
+      const load = host.evaluate(`(function (module, exports, host) {${host.ask("script", name)}\n})`);
+      libraries.set(name, module);
+      load(module, module.exports, host);
+    }
+    return libraries.get(name).exports;
+  };
+
   // JSON.stringify would quietly turn these into null or {}.
   const refuseLoss = (key, value) => {
     const type = typeof value;
@@ -49,7 +77,7 @@
     }
     const { name, message, stack } =
       error instanceof Error ? error : { name: "Error", message: describe(error) };
-    report = stringify([name, message, located ? stack : ""].map(String));
+    report = stringify([name, message, located ? ownFrames(stack) : ""].map(String));
     status = "failed";
   };
   const describe = (thrown) => {

@@ -11,13 +11,16 @@ from typing import Any
 from quickjs import Context, JSException
 
 from .call import CodeError
+from .favours import do_favour
+from .wire import Channel
 
 _DRIVER = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
-def prepare(arguments: str) -> Callable[[str], str]:
+def prepare(arguments: str, channel: Channel) -> Callable[[str], str]:
     # A context made in the zygote would give every call the same Math.random().
     context = Context()
+    context.add_callable("favour", partial(do_favour, channel))
     drive = context.eval(_DRIVER)
     drive("load", arguments)
     return partial(_run, context, drive)

@@ -11,6 +11,7 @@ from types import CoroutineType, ModuleType
 from typing import Any
 
 from .call import CodeError, last_line
+from .wire import Channel
 
 _FILENAME = "<code>"
 
@@ -30,7 +31,7 @@ for _name in (_COMMON + _COMPILED).split():
         import_module(_name)
 
 
-def prepare(arguments: str) -> Callable[[str], str]:
+def prepare(arguments: str, _: Channel) -> Callable[[str], str]:
     return partial(_run, json.loads(arguments))
 
 

@@ -10,6 +10,7 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from .call import CodeError, last_line
+from .wire import Channel
 
 _FILENAME = "<template>"
 _CALLED = "()"
@@ -61,7 +62,7 @@ _environment = _Environment(
 _environment.filters["tojson"] = _to_json
 
 
-def prepare(arguments: str) -> Callable[[str], str]:
+def prepare(arguments: str, _: Channel) -> Callable[[str], str]:
     return partial(_run, json.loads(arguments))
 
 

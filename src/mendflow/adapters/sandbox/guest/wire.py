@@ -14,6 +14,7 @@ class Frame(IntEnum):
     WANT_MODULE = 3
     WANT_ZONE = 4
     WANT_ZONE_NAMES = 5
+    WANT_SCRIPT = 6
 
 
 def pack(frame: Frame, body: bytes) -> bytes:
