@@ -8,12 +8,14 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from random import Random
+from types import ModuleType
 from typing import TypeAlias
 
 from benchmarks.faults.stage import Stage, Upset
 from benchmarks.faults.world import World
 from mendflow.engine.ports import Language, Sandbox
 from mendflow.engine.run import admit, run_in_memory
+from mendflow.formats.platforms.files import import_document
 from mendflow.formats.workflow_file import read_workflow
 from mendflow.local import result_of
 from mendflow.model.base import Json
@@ -22,7 +24,7 @@ from mendflow.model.inputs import resolve_inputs
 from mendflow.model.messages import Task
 from mendflow.model.workflow import Workflow
 
-SPLITS = {"tuning": "tuning", "held-back": "held_back"}
+SPLITS = {"tuning": "tuning", "held-back": "held_back", "imported": "imported"}
 
 Log: TypeAlias = list[Event]
 # A workflow and those that it calls, as JSON, by name.
@@ -41,16 +43,21 @@ class Subject:
         return Path(__file__).parent / SPLITS[self.split] / f"{self.name.replace('-', '_')}.yaml"
 
     @cached_property
+    def module(self) -> ModuleType:
+        return import_module(f"{__package__}.{SPLITS[self.split]}.{self.path.stem}")
+
+    @cached_property
     def world(self) -> World:
-        module = import_module(f"{__package__}.{SPLITS[self.split]}.{self.path.stem}")
-        world: World = module.world
+        world: World = self.module.world
         return world
 
     @cached_property
     def files(self) -> Files:
         files, waiting = {}, [self.path]
         for path in waiting:
-            workflow = read_workflow(path)
+            document = getattr(self.module, "document", None)
+            workflow = import_document(document).workflow if document else read_workflow(path)
+            workflow = workflow.model_copy(update={"name": self.name}) if document else workflow
             files[workflow.name] = workflow.as_written()
             for _, step, _ in steps_of(files[workflow.name]):
                 _remove_waits(step)
@@ -82,7 +89,7 @@ class Subject:
 
 
 def subjects(split: str) -> list[Subject]:
-    paths = sorted((Path(__file__).parent / SPLITS[split]).glob("*.yaml"))
+    paths = sorted((Path(__file__).parent / SPLITS[split]).glob("[a-z]*.py"))
     return [Subject(split, path.stem.replace("_", "-")) for path in paths]
 
 

@@ -86,6 +86,20 @@ def differences(old: Json, new: Json, path: KeyPath = ()) -> Iterator[tuple[KeyP
         yield path, old, new
 
 
+def changed_leaves(
+    old: Json, new: Json, path: KeyPath = ()
+) -> Iterator[tuple[KeyPath, Json, Json]]:
+    """As `differences`, but also inside lists of one length, and inside a mapping that is new."""
+    for place, was, now in differences(old, new, path):
+        if isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
+            for number, pair in enumerate(zip(was, now, strict=True)):
+                yield from changed_leaves(*pair, (*place, number))
+        elif was is ... and isinstance(now, dict) and now:
+            yield from changed_leaves({}, now, place)
+        else:
+            yield place, was, now
+
+
 def step_of(path: KeyPath) -> str | None:
     """The innermost step that the path leads into."""
     return next((str(path[n - 1]) for n in range(len(path), 0, -1) if is_step(path[:n])), None)

@@ -14,7 +14,7 @@ _SMALLEST_BATCH = 8
 # Each returns, for every source and every call, `[value]`, or null where it fails or never ends.
 _DRIVERS = {
     "python": """
-import json, sys
+import asyncio, json, sys
 
 def main(sources, calls):
     calls = [json.dumps(call) for call in calls]
@@ -37,6 +37,7 @@ def attempt(variant, call):
         sys.settrace(count if may_not_end else None)
         exec(code, names)
         result = names["main"](**json.loads(call))
+        result = asyncio.run(result) if asyncio.iscoroutine(result) else result
         sys.settrace(None)
         return [json.loads(json.dumps(result, allow_nan=False))]
     except BaseException:

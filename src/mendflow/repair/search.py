@@ -137,10 +137,10 @@ class Search:
             self.untried_cost = min(self.untried_cost, total)
         except _PutOffError:
             self._put_off.append((queue, candidate, screen))
-        except _GivenUpError as why:
+        except _GivenUpError as reason:
             if screened and screened.behaviour:
                 queue.hopeless.add(screened.behaviour)
-            self._note(candidate, "failed", str(why), self._lab.trials.total - trials)
+            self._note(candidate, "failed", str(reason), self._lab.trials.total - trials)
         else:
             # Asked last, since few candidates get this far and an export takes time.
             if self._round_trip and (why := why_it_stays(assessed, self._round_trip)):

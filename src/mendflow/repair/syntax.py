@@ -88,6 +88,13 @@ def key_read(node: ast.AST) -> tuple[ast.expr, str | int] | None:
     match node:
         case ast.Attribute(value=container, attr=name):
             return container, name
+        case ast.Call(
+            func=ast.Attribute(
+                value=ast.BoolOp(op=ast.Or(), values=[container, ast.Dict(keys=[])]), attr="get"
+            ),
+            args=[ast.Constant(value=str(name)), *_],
+        ):
+            return container, name
         case ast.Subscript(value=container, slice=ast.Constant(value=str() | int() as key)):
             return container, key
         case ast.Call(

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from mendflow.model import limits
 from mendflow.model.settings import Settings
 from mendflow_services.monitor.api.credentials import Credentials, Role, is_loopback
+from mendflow_services.monitor.api.dify_access import AppKeys, bearer_of, dify_error, is_for_dify
 from mendflow_services.monitor.api.login import unauthorized
 
 BODY_BYTES = limits.VALUE_BYTES
@@ -37,6 +38,7 @@ class Access:
     def __init__(self, app: ASGIApp, settings: Settings, credentials: Credentials) -> None:
         self._app = app
         self._credentials = credentials
+        self._app_keys = AppKeys(settings)
         self._names = {_host_name(name) for name in settings.allowed_hosts} - {""}
         # A page that borrows our address under its own name has neither token nor cookie.
         self._takes_any_name = not is_loopback(settings.host) and not self._names
@@ -58,6 +60,8 @@ class Access:
         if path == "/healthz" or (path.startswith(SIGNED) and method == "POST"):
             return None
         role = self._role(request)
+        if role is None and is_for_dify(request):
+            return dify_error(401, "the key is wrong; send an app's key or MENDFLOW_TOKEN")
         if role is None and (method, path) != ("POST", "/login"):
             return unauthorized(request)
         request.state.may_act = role == "act"
@@ -78,9 +82,10 @@ class Access:
         credentials = self._credentials
         if not credentials.are_needed:
             return "act"
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return credentials.role_of_token(token.strip().encode("latin-1"))
+        if is_for_dify(request) and self._app_keys.workflow_of(request):
+            return "act"
+        if token := bearer_of(request):
+            return credentials.role_of_token(token.encode("latin-1"))
         return credentials.role_of_cookie(request.cookies.get(credentials.cookie_name, ""))
 
     def _is_from_elsewhere(self, request: Request) -> bool:

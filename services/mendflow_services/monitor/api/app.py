@@ -9,9 +9,12 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from mendflow.model.base import Json
 from mendflow_services.monitor.api import (
+    dify,
     events,
+    experiments,
     incidents,
     login,
+    planning,
     system,
     tasks,
     traces,
@@ -20,6 +23,7 @@ from mendflow_services.monitor.api import (
 )
 from mendflow_services.monitor.api.access import BODY_BYTES, Access
 from mendflow_services.monitor.api.credentials import Credentials
+from mendflow_services.monitor.api.dify_access import AppKeys
 from mendflow_services.monitor.api.errors import EVERYWHERE, add_error_handlers
 from mendflow_services.monitor.dashboard import add_dashboard
 from mendflow_services.monitor.deps import Deps
@@ -49,8 +53,21 @@ def create_api() -> FastAPI:
         # A trace of each request for traces could come back as the next such request.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (tasks, events, workflows, incidents, system, traces, webhooks, login):
+    for module in (
+        tasks,
+        events,
+        workflows,
+        incidents,
+        planning,
+        experiments,
+        system,
+        traces,
+        webhooks,
+        login,
+    ):
         app.include_router(module.router)
+    app.include_router(dify.router, prefix="/v1")
+    app.include_router(dify.router, prefix="/v1/apps/{app}", include_in_schema=False)
     add_error_handlers(app)
     return app
 
@@ -60,6 +77,7 @@ def create_app(deps: Deps) -> FastAPI:
     app.state.deps = deps
     app.state.credentials = credentials = Credentials(deps.settings)
     app.state.webhook_keys = webhooks.webhook_keys(deps.settings)
+    app.state.app_keys, app.state.dify_apps = AppKeys(deps.settings), {}
     add_dashboard(app, deps)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=BODY_BYTES)
     app.add_middleware(Access, deps.settings, credentials)

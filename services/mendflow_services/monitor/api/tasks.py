@@ -3,19 +3,31 @@
 import asyncio
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 from opentelemetry import context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from pydantic import BeforeValidator
 
 from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import UnavailableError
+from mendflow.adapters.bus.goals import GoalStore, task_of
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import Authored, BadInputError, Json, Record
+from mendflow.model.goals import GoalTask
 from mendflow.model.identity import RunId
 from mendflow.model.incidents import Done
 from mendflow.model.inputs import check_expected, resolve_inputs
-from mendflow.model.messages import Action, Control, Controlled, Result, Task, TaskId
-from mendflow.model.steps import Name
+from mendflow.model.messages import (
+    GOAL,
+    Action,
+    Control,
+    Controlled,
+    NameOrGoal,
+    Result,
+    Task,
+    TaskId,
+    TaskRef,
+)
 from mendflow.model.values import UnfitValueError, as_json
 from mendflow_services.monitor.deps import Deps, Given
 
@@ -42,12 +54,19 @@ class Log(Record):
     events: list[dict[str, Json]]
 
 
+def _either_task(body: Json) -> Task | GoalTask:
+    """A plain union would list what is wrong with the body as both kinds."""
+    if isinstance(body, dict) and "goal" in body and body.get("workflow", GOAL) == GOAL:
+        return GoalTask.model_validate({key: one for key, one in body.items() if key != "workflow"})
+    return Task.model_validate(body)
+
+
 PENDING: dict[int | str, dict[str, Json]] = {202: {"model": Accepted, "description": "Accepted."}}
 
 
 @router.post("", response_model=None, responses={200: {"model": Result}} | PENDING)
 async def submit(
-    task: Task,
+    task: Annotated[Task | GoalTask, BeforeValidator(_either_task), Body()],
     deps: Given,
     request: Request,
     response: Response,
@@ -57,11 +76,12 @@ async def submit(
         float, Query(gt=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait, before a 202.")
     ] = 3600,
 ) -> Result | Accepted:
-    """Send a task. Sending its id again starts no second run."""
+    """Send a task, for a workflow or a goal. Sending its id again starts no second run."""
     await hand_in(deps, task, request)
-    result = await _wait(deps, task, request, healing, timeout) if wait or healing else None
+    sent = TaskRef(workflow=task.workflow if isinstance(task, Task) else GOAL, id=task.id)
+    result = await _wait(deps, sent, request, healing, timeout) if wait or healing else None
     if result is None:
-        return accepted(task.workflow, task.id, response)
+        return accepted(sent.workflow, sent.id, response)
     if result.status == "rejected" and result.error:
         is_passing = result.error.type == "backlog"
         raise (UnavailableError if is_passing else BadInputError)(result.error.message)
@@ -69,18 +89,24 @@ async def submit(
 
 
 @router.get("/{workflow}/{id}", response_model=None, responses={200: {"model": Result}} | PENDING)
-async def result(workflow: Name, id: TaskId, deps: Given, response: Response) -> Result | Accepted:
+async def result(
+    workflow: NameOrGoal, id: TaskId, deps: Given, response: Response
+) -> Result | Accepted:
     """A task's latest Result."""
     if found := await deps.client.result(workflow, id):
         return found
-    if not await deps.runs.exists(str(RunId(workflow, id))):
+    is_goal = workflow == GOAL and await GoalStore(deps.bus).states.get(id)
+    if not (is_goal or await deps.runs.exists(str(RunId(workflow, id)))):
         raise HTTPException(404, f"{workflow} has admitted no task {id!r}; check both names")
     return accepted(workflow, id, response)
 
 
 @router.get("/{workflow}/{id}/logs")
-async def logs(workflow: Name, id: TaskId, deps: Given) -> list[Log]:
+async def logs(workflow: NameOrGoal, id: TaskId, deps: Given) -> list[Log]:
     """The events of each of a task's runs, the oldest first."""
+    state = await GoalStore(deps.bus).states.get(id) if workflow == GOAL else None
+    if task := state and task_of(id, state):
+        workflow, id = task.workflow, task.id
     return [
         Log(run=log.run, events=[one.model_dump(exclude={"redactions"}) for one in log.events])
         for log in await deps.runs.of_task(workflow, id)
@@ -88,21 +114,21 @@ async def logs(workflow: Name, id: TaskId, deps: Given) -> list[Log]:
 
 
 @router.delete("/{workflow}/{id}")
-async def erase(workflow: Name, id: TaskId, deps: Given) -> Nothing:
+async def erase(workflow: NameOrGoal, id: TaskId, deps: Given) -> Nothing:
     """Delete an ended task's data everywhere."""
     await deps.client.erase(workflow, id)
     return Nothing()
 
 
 @router.post("/{workflow}/{id}/retry")
-async def retry(workflow: Name, id: TaskId, deps: Given) -> Done:
+async def retry(workflow: NameOrGoal, id: TaskId, deps: Given) -> Done:
     """Have a failed task go on in the live version, making no effect again."""
     return Done(message=await deps.client.retry(workflow, id))
 
 
 @router.post("/{workflow}/{id}/{action}")
 async def control(
-    workflow: Name, id: TaskId, action: Action, deps: Given, act: Act | None = None
+    workflow: NameOrGoal, id: TaskId, action: Action, deps: Given, act: Act | None = None
 ) -> Controlled:
     """Act on a task. `step` and `data` are those of the subject `mendflow.tasks.control`."""
     fields = _as_json(dict(act or Act()))
@@ -117,11 +143,11 @@ def accepted(workflow: str, id: str, response: Response) -> Accepted:
     return Accepted(id=id, workflow=workflow)
 
 
-async def hand_in(deps: Deps, task: Task, request: Request) -> None:
+async def hand_in(deps: Deps, task: Task | GoalTask, request: Request) -> None:
     """Refuse now what the planner would reject later; or publish the task."""
     fields = _as_json(task.model_dump(exclude_defaults=True))
     # A task that was admitted keeps its own Result, whatever is sent under its id later.
-    if not await deps.runs.exists(str(RunId(task.workflow, task.id))):
+    if isinstance(task, Task) and not await deps.runs.exists(str(RunId(task.workflow, task.id))):
         release = await deps.versions.release(task.workflow)
         version = task.version or release.version_for(task.id)
         workflow = await deps.versions.workflow(task.workflow, version)
@@ -131,13 +157,13 @@ async def hand_in(deps: Deps, task: Task, request: Request) -> None:
     # The client continues the trace that is current.
     token = context.attach(TraceContextTextMapPropagator().extract(request.headers))
     try:
-        await deps.client.submit(**fields)
+        await (deps.client.submit if isinstance(task, Task) else deps.client.submit_goal)(**fields)
     finally:
         context.detach(token)
 
 
 async def _wait(
-    deps: Deps, task: Task, request: Request, healing: bool, timeout: float
+    deps: Deps, task: TaskRef, request: Request, healing: bool, timeout: float
 ) -> Result | None:
     """None if the time runs out, the caller hangs up or the monitor stops."""
     waiting = asyncio.create_task(deps.client.wait(task.workflow, task.id, healing=healing))

@@ -10,9 +10,10 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
-from mendflow.adapters.sandbox.guest.wire import Frame
+from mendflow.adapters.sandbox.guest.wire import PACKAGES, Frame
 
 NAME_BYTES = 200
 # Stored workflows name these, so a name keeps its meaning: a change of interface takes a new one.
@@ -23,14 +24,20 @@ _LIBRARIES = {"n8n_v1": Path(__file__).parents[2] / "formats/n8n/runtime"}
 def _module(name: str) -> bytes:
     if not re.fullmatch(r"\w+(\.\w+)*", name, re.ASCII):
         return b""
-    stem = Path(sysconfig.get_path("stdlib"), *name.split("."))
-    places = [(stem / "__init__.py", True), (stem.with_suffix(".py"), False)]
-    for file, is_package in (
-        [(_LIBRARIES[name] / "index.py", False)] if name in _LIBRARIES else places
-    ):
+    for file, is_package in _places(name):
         if file.is_file():
             return marshal.dumps((SourceFileLoader(name, str(file)).get_code(name), is_package))
     return b""
+
+
+def _places(name: str) -> list[tuple[Path, bool]]:
+    if name in _LIBRARIES:
+        return [(_LIBRARIES[name] / "index.py", False)]
+    home, top = Path(sysconfig.get_path("stdlib")), name.partition(".")[0]
+    if top in PACKAGES and (found := find_spec(top)) and found.origin:
+        home = Path(found.origin).parents[bool(found.submodule_search_locations)]
+    stem = home.joinpath(*name.split("."))
+    return [(stem / "__init__.py", True), (stem.with_suffix(".py"), False)]
 
 
 @lru_cache(maxsize=256)

@@ -1,11 +1,13 @@
 """What belongs to a whole app: its inputs, and the variables that no node gives."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from mendflow.formats.dify.graph import Graph, Node, records
 from mendflow.formats.dify.scope import Draft, Variable
 from mendflow.formats.dify.values import Value, kind_of, zero_of
-from mendflow.formats.platforms import StepIds, key_of, secret_name
+from mendflow.formats.platforms import StepIds, key_of, literal, secret_name
+from mendflow.formats.platforms.credentials import MARKER
 from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 
@@ -35,11 +37,25 @@ class App:
     inputs: dict[str, Json] = field(default_factory=dict)
     selectors: dict[str, list[str]] = field(default_factory=dict)
     """The variable that each input stands for."""
-    schedules: list[Json] = field(default_factory=list)
+    schedules: list[tuple[Draft, dict[str, Json]]] = field(default_factory=list)
     drafts: dict[str, Draft] = field(default_factory=dict)
     rank: dict[str, int] = field(default_factory=dict)
     """The order in which the nodes were converted."""
     environment_step: str = ""
+
+    @cached_property
+    def reads_loop_round(self) -> bool:
+        return "loop_round" in str(self.workflow)
+
+    def environment(self) -> dict[str, Json]:
+        """The step that holds the environment variables, if any but secrets are declared."""
+        values = {
+            literal(name): literal(variable.get("value"))
+            for name, variable in self.variables("environment").items()
+            if variable.get("value_type") != "secret"
+        }
+        self.environment_step = self.ids.new("env") if values else ""
+        return {self.environment_step: {"kind": "set", "value": values}} if values else {}
 
     def variables(self, namespace: str) -> dict[str, dict[str, Json]]:
         """`namespace` is `environment` or `conversation`."""
@@ -60,7 +76,11 @@ class App:
             return Value(self.declare(selector[2], {"default": None}, selector[:3]), nullable=True)
         if namespace == "env" and (declared := self.variables("environment").get(name)):
             if declared.get("value_type") == "secret":
-                return Value(f"secrets.{secret_name(name)}")
+                # Dify exports a secret's value only if asked to. Then a marker stands for it.
+                held = str(declared.get("value"))
+                return Value(
+                    repr(held) if MARKER.fullmatch(held) else f"secrets.{secret_name(name)}"
+                )
             source = key_of(f"steps.{self.environment_step}", name)
             return Value(source, kind_of(declared.get("value_type")))
         if namespace == "conversation" and (declared := self.variables(namespace).get(name)):

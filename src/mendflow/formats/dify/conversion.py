@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from pydantic import TypeAdapter, ValidationError
-
 from mendflow.formats.dify.app import App
 from mendflow.formats.dify.failures import add_error_handling
 from mendflow.formats.dify.graph import ENTRIES, ONWARD, Flow, Graph, Node
@@ -11,28 +9,24 @@ from mendflow.formats.dify.nodes import CONVERTERS, HOLDER_CONVERTERS
 from mendflow.formats.dify.nodes.blocks import answers
 from mendflow.formats.dify.scope import Block, Draft, UnsupportedError
 from mendflow.formats.dify.simple_apps import workflow_of_app
-from mendflow.formats.dify.values import Value, expression_of, marked, template_of
+from mendflow.formats.dify.values import Value, expression_of, template_of
 from mendflow.formats.platforms import (
+    MISSHAPEN,
     Conversion,
     NodeReport,
     UnconvertibleError,
     key_of,
     literal,
+    marked,
+    problem_with,
     slug,
     steps_in,
     unsupported_step,
 )
 from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
-from mendflow.model.expressions import ExpressionError
-from mendflow.model.graph import formulas
-from mendflow.model.steps import Step
-from mendflow.model.validation.fields import field_problems
 
 _CHAT_MODES = ("advanced-chat", "chat", "agent-chat")
-_STEP: TypeAdapter[Step] = TypeAdapter(Step)
-# What a converter meets when a setting is not of the shape that Dify writes.
-_DAMAGE = (TypeError, ValueError, LookupError, AttributeError, OverflowError, SyntaxError)
 _FEATURES = {
     "sensitive_word_avoidance": "content moderation",
     "annotation_reply": "annotation replies",
@@ -52,6 +46,7 @@ def convert(document: Json) -> Conversion:
         raise UnconvertibleError(
             "workflow.graph.nodes: there is no start node or trigger; add one in Dify"
         )
+    top.steps |= app.environment()
     _fill(top)
     outputs = _outputs(top)
     workflow = {
@@ -59,12 +54,12 @@ def convert(document: Json) -> Conversion:
         "name": slug(str(about.get("name") or ""), "dify-app"),
         "goal": str(about.get("description") or "").strip(),
         "schedules": [one | _chosen(draft) for draft, one in app.schedules],
-        "inputs": app.inputs,
+        "inputs": dict(app.inputs),
         "steps": top.steps,
         "outputs": outputs,
     }
     workflow = {key: value for key, value in workflow.items() if value or key == "steps"}
-    reports = [_report(app, node, list(outputs)) for node in graph.nodes.values()]
+    reports = [_report(app, node) for node in graph.nodes.values()]
     features = mapping(written.get("features"))
     notes = [
         f"Dify's {feature} is switched on, and is not imported"
@@ -85,7 +80,7 @@ def _fill(block: Block) -> None:
             _convert(draft)
         except UnsupportedError as error:
             draft = _unsupported(draft, str(error))
-        except _DAMAGE:
+        except MISSHAPEN:
             draft = _unsupported(draft, "its settings are incomplete or damaged")
         app.drafts[node.id] = block.drafts[node.id] = draft
         block.steps |= draft.steps
@@ -103,33 +98,12 @@ def _convert(draft: Draft) -> None:
         raise UnsupportedError("mendflow does not know this type of node")
     add_error_handling(draft)
     for step in draft.steps.values():
-        _check(step)
+        if problem := problem_with(step):
+            raise UnsupportedError(problem)
     if node.type in ENTRIES:
         _open_run(draft)
-    sources = {
-        edge.source
-        for edges in draft.app.graph.outgoing.values()
-        for edge in edges
-        if edge.target == node.id
-    }
-    if sources - {edge.source for edge in draft.edges} and node not in draft.block.flow.roots:
+    if len(draft.app.graph.incoming[node.id]) > len(draft.edges) > 0:
         draft.caveats.append("it does not wait for the nodes before it that nothing leads to")
-
-
-def _check(written: dict[str, Json]) -> None:
-    """One node that would make the file invalid, as by a syntax error, must not lose the rest."""
-    try:
-        step = _STEP.validate_python({k: v for k, v in written.items() if k != "steps"})
-        for formula in formulas(step):
-            formula.compile()
-    except ValidationError as refusal:
-        first = refusal.errors()[0]
-        raise UnsupportedError(f"its `{first['loc'][1]}` is wrong: {first['msg']}") from None
-    except ExpressionError as fault:
-        raise UnsupportedError(f"a field is too long or too deep: {fault.message[:200]}") from None
-    for problem in field_problems(step, ()):
-        if problem.severity == "error":
-            raise UnsupportedError(problem.message.partition(";")[0])
 
 
 def _unsupported(failed: Draft, why: str) -> Draft:
@@ -140,9 +114,8 @@ def _unsupported(failed: Draft, why: str) -> Draft:
     draft.fidelity = "unsupported"
     draft.exits = dict.fromkeys(node.handles, draft.id)
     draft.any_output = lambda name: Value(key_of(draft.own, name))
-    for inner in list(app.drafts)[app.rank[node.id] :] if failed.inner else ():
-        if app.rank[inner] > app.rank[node.id]:
-            del app.drafts[inner]
+    for inner in list(app.rank)[app.rank[node.id] + 1 :] if failed.inner else ():
+        app.drafts.pop(inner, None)
     if node.type in ENTRIES:
         _open_run(draft)
     return draft
@@ -167,19 +140,14 @@ def _first_step(block: Block) -> str:
 
 
 def _open_run(draft: Draft) -> None:
-    """The first entry also holds what all share: the environment, and the choice among them."""
-    app, roots = draft.app, draft.block.flow.roots
+    """A chat has its inputs, whether or not a node reads them."""
+    app = draft.app
     draft.exits.setdefault(ONWARD, None)
-    if draft.node is not roots[0] or draft.block.holder:
-        _follow_trigger(draft)
-        return
     if app.is_chat:
         app.system("query")
         app.history()
     if app.takes_files():
         app.system("files")
-    if draft.node.type == "datasource" or len(roots) > 1:
-        pass
     _follow_trigger(draft)
 
 
@@ -207,13 +175,14 @@ def _outputs(top: Block) -> dict[str, Json]:
     for draft in top.drafts.values():
         for name, value in draft.results.items():
             results.setdefault(name, []).insert(0, value.source)
-    outputs = {
+    outputs: dict[str, Json] = {
         name: marked(f"first({', '.join(sources)})" if sources[1:] else sources[0])
         for name, sources in results.items()
     }
     said = answers(top)
     if said or app.is_chat:
         outputs["answer"] = template_of(said)
+        outputs.setdefault("files", _files_shown(top))
     if app.is_chat:
         turn = (
             f"[{{'role': 'user', 'content': {end.need(['sys', 'query']).source}}}, "
@@ -227,6 +196,18 @@ def _outputs(top: Block) -> dict[str, Json]:
     return outputs
 
 
+def _files_shown(top: Block) -> Json:
+    """Those of the last answer that ran."""
+    speakers = [draft for draft in top.drafts.values() if draft.node.type == "answer"]
+    if not any(draft.files for draft in speakers):
+        return []
+    choices = []
+    for draft in reversed(speakers):
+        files = [one.otherwise().listed() for one in draft.files]
+        choices.append(f"({' + '.join(files) or '[]'} if {draft.own} is not None else [])")
+    return marked(f"first({', '.join(choices)}, [])")
+
+
 def _whole(said: list[str | Value]) -> str:
     """A chain of `+` may be only so long."""
     if len(said) < 10:
@@ -234,7 +215,7 @@ def _whole(said: list[str | Value]) -> str:
     return f"''.join([{', '.join(expression_of([one]) for one in said)}])"
 
 
-def _report(app: App, node: Node, outputs: list[str]) -> NodeReport:
+def _report(app: App, node: Node) -> NodeReport:
     report = NodeReport(node.title, node.type, id=node.id)
     draft = app.drafts.get(node.id)
     if draft is None:
@@ -248,7 +229,7 @@ def _report(app: App, node: Node, outputs: list[str]) -> NodeReport:
     return replace(
         report,
         fidelity="approximate" if caveats and draft.fidelity == "exact" else draft.fidelity,
-        why="; ".join(caveats),
+        why="; ".join([*dict.fromkeys(draft.remarks), *caveats]),
         steps=tuple(sorted(steps, key=lambda step_id: step_id != draft.id)),
         outputs=tuple(draft.results) or (("answer",) if node.type == "answer" else ()),
     )

@@ -2,9 +2,9 @@
 
 from mendflow.formats.dify.graph import ON_FAILURE, records
 from mendflow.formats.dify.scope import Draft
-from mendflow.formats.dify.values import Value
+from mendflow.formats.dify.values import Value, typed
 from mendflow.formats.platforms import literal
-from mendflow.formats.spans.foreign import decoded, mapping
+from mendflow.formats.spans.foreign import mapping
 from mendflow.model import limits
 from mendflow.model.base import Json
 
@@ -52,7 +52,6 @@ def _default(draft: Draft, step: dict[str, Json]) -> Json:
 
 
 def _value(default: dict[str, Json]) -> Json:
-    value, kind = default.get("value"), default.get("type")
-    if kind == "number" and isinstance(value, str):
-        return float(value or 0)
-    return value if kind == "string" else decoded(value)
+    kind = str(default.get("type"))
+    value = typed(default.get("value"), kind)
+    return 0 if kind == "number" and value == "" else value

@@ -78,8 +78,10 @@ class Graph:
         for node in self.nodes.values():
             self.members[node.holder].append(node)
         self.outgoing: dict[str, list[Edge]] = defaultdict(list)
+        self.incoming: dict[str, list[Edge]] = defaultdict(list)
         for edge in dict.fromkeys(filter(None, map(self.edge_of, records(written.get("edges"))))):
             self.outgoing[edge.source].append(edge)
+            self.incoming[edge.target].append(edge)
 
     def _add_node(self, written: Json, place: str) -> None:
         node_id, data = mapping(written).get("id"), mapping(mapping(written).get("data"))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from mendflow.formats.dify.graph import ON_FAILURE, ONWARD, Edge, Flow, Node
 from mendflow.formats.dify.values import REFERENCE, Pieces, Value, first_of, template_of
-from mendflow.formats.platforms import Fidelity
+from mendflow.formats.platforms import Fidelity, key_of, marked
 from mendflow.formats.spans.foreign import sequence
 from mendflow.model.base import Json
 from mendflow.model.problems import KeyPath
@@ -56,6 +56,11 @@ class Reader:
 
     def read(self, selector: Json) -> Value | None:
         """None if no run has this variable here."""
+        value = self.find(selector)
+        self.caveats += [value.caveat] if value and value.caveat else []
+        return value
+
+    def find(self, selector: Json) -> Value | None:
         parts = [str(part) for part in sequence(selector)]
         if len(parts) < 2:
             return None
@@ -64,20 +69,49 @@ class Reader:
         value = self._variable((parts[0], parts[1]), nested=False) or self.app.outer(parts)
         for key in parts[3 if parts[0] == "rag" else 2 :]:
             value = value and value.at(key)
-        if value and value.caveat:
-            self.caveats.append(value.caveat)
         return value
 
     def need(self, selector: Json) -> Value:
         """Where Dify fails on a missing variable, as a step does that reads a skipped one."""
-        if value := self.read(selector):
+        if value := self.read(selector) or self.dangling(selector, ...):
             return replace(value, skippable=False, exists=None)
-        name = ".".join(map(str, sequence(selector))) or "a variable that was never chosen"
-        raise UnsupportedError(f"it reads {name}, which nothing before it gives, so Dify fails too")
+        raise UnsupportedError("one of its variables was never chosen, so Dify fails too")
 
     def optional(self, selector: Json) -> Value:
-        value = self.read(selector)
+        value = self.read(selector) or self.dangling(selector, None)
         return value.otherwise() if value else Value("None", "any", nullable=True)
+
+    def dangling(self, selector: Json, stand_in: Json) -> Value | None:
+        """A variable that nothing gives, read from a step of its own, so that it can be repaired.
+
+        That step holds what Dify reads in its place. Where Dify fails (`...`), it holds what the
+        node named does give, so the error lists that.
+        """
+        parts, owner = [str(part) for part in sequence(selector)], self._owner()
+        if len(parts) < 2 or owner is None:
+            return None
+        siblings = self._given_by(parts[0]) if stand_in is ... else {}
+        value = {name: marked(one.otherwise().source) for name, one in siblings.items()}
+        value |= {} if stand_in is ... else {parts[1]: stand_in}
+        holder = self._add_set(owner, "missing", value)
+        owner.lost |= {key_of(holder, name): [parts[0], name] for name in siblings}
+        owner.lost[key_of(holder, parts[1])] = parts
+        owner.remarks.append(f"it reads {'.'.join(parts)}, which nothing before it gives")
+        kind = "string" if isinstance(stand_in, str) else "any"
+        return Value(key_of(holder, parts[1]), kind, nullable=kind == "any")
+
+    def _owner(self) -> "Draft | None":
+        return self.block.holder
+
+    def _add_set(self, owner: "Draft", role: str, value: Json) -> str:
+        step_id = owner.helper_id(role)
+        self.block.steps[step_id] = {"kind": "set", "value": value}
+        return f"steps.{step_id}"
+
+    def _given_by(self, node_id: str) -> dict[str, Value]:
+        source = self.app.drafts.get(node_id)
+        values = {name: self.find([node_id, name]) for name in (source.outputs if source else ())}
+        return {name: value for name, value in values.items() if value and not value.caveat}
 
     def pieces(self, text: Json, form: Form = Value.text, *, strict: bool = False) -> Pieces:
         parts = REFERENCE.split("" if text is None else str(text))
@@ -90,9 +124,9 @@ class Reader:
         if strict:
             return form(self.need(name.split(".")))
         value = self.read(name.split("."))
-        if value is None:
-            return name
         # Dify writes the name of a variable that it does not have.
+        if value is None:
+            return self.dangling(name.split("."), name) or name
         written = form(value)
         if written.skippable or written.exists:
             written = replace(written, source=written.string(), kind="string")
@@ -168,8 +202,14 @@ class Draft(Reader):
     """The edge for each handle; None where there is no step to wait for."""
     writes: dict[Variable, Value] = field(default_factory=dict)
     answer: Value | None = None
+    files: list[Value] = field(default_factory=list)
+    """Those that its answer shows."""
     results: dict[str, Value] = field(default_factory=dict)
     fidelity: Fidelity = "exact"
+    remarks: list[str] = field(default_factory=list)
+    """What its author should know, though it works as in Dify."""
+    lost: dict[str, list[str]] = field(default_factory=dict)
+    """The selector that each read of a `missing` step stands for."""
     inner: Block | None = None
     messages: list[KeyPath] = field(default_factory=list)
     """Where in the node each of its step's messages is written."""
@@ -212,6 +252,12 @@ class Draft(Reader):
         self.steps[step_id] = _step(kind, None, fields)
         self.exits[ONWARD] = step_id
         return step_id
+
+    def _owner(self) -> "Draft":
+        return self
+
+    def _add_set(self, owner: "Draft", role: str, value: Json) -> str:
+        return self.add_before(role, "set", {"value": value})
 
     def helper_id(self, role: str) -> str:
         step_id = self.app.ids.new(f"{self.id[:36]}_{role}")

@@ -80,7 +80,7 @@ def _model(config: dict[str, Json], names: set[str], is_chat: bool, search: Json
         {"role": holder.get("role", role), "text": lead + referring(holder.get(key))}
         for holder, key in _prompts(config)
     ]
-    memory = {"memory": {}} if is_chat else {}
+    memory: dict[str, Json] = {"memory": {}} if is_chat else {}
     mode = mapping(config.get("agent_mode"))
     if mode.get("enabled") and records(mode.get("tools")) and messages:
         settings = {
@@ -109,7 +109,9 @@ def _model(config: dict[str, Json], names: set[str], is_chat: bool, search: Json
 def take_back(document: Json, workflow: dict[str, Json]) -> bool:
     """Copy the prompts of an edited graph into the app; False if it has any other edit."""
     config = document["model_config"]
-    node = next((one["data"] for one in workflow["graph"]["nodes"] if one["id"] == "model"), {})
+    node: Json = next(
+        (one["data"] for one in workflow["graph"]["nodes"] if one["id"] == "model"), {}
+    )
     if "agent_parameters" in node:
         texts = [node["agent_parameters"]["instruction"]["value"]]
         config["agent_mode"]["max_iteration"] = node["agent_parameters"]["maximum_iterations"][

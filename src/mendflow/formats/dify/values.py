@@ -3,10 +3,13 @@
 import ast
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from mendflow.formats.platforms import key_of, literal
+from pydantic_core import from_json
+
+from mendflow.formats.platforms import key_of, literal, marked
 from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 
@@ -22,10 +25,6 @@ def atom(source: str) -> str:
     return source if is_whole else f"({source})"
 
 
-def marked(source: str) -> str:
-    return f"${{{{ {source} }}}}"
-
-
 def kind_of(written: Json) -> str:
     kind = str(written or "any").lower()
     return _SYNONYMS.get(kind, kind)
@@ -37,6 +36,14 @@ def kind_of_schema(schema: Json) -> str:
         inner = kind_of_schema(schema.get("items"))
         return "array" if inner == "any" else f"array[{inner}]"
     return kind_of(kind) if isinstance(kind, str) else "any"
+
+
+def typed(written: Json, kind: str) -> Json:
+    """The editor keeps a constant of any kind as text."""
+    if kind != "string" and isinstance(written, str):
+        with suppress(ValueError):
+            return from_json(written, allow_inf_nan=False)
+    return written
 
 
 def zero_of(kind: str) -> Json:
@@ -107,6 +114,12 @@ class Value:
         zero = zero_of(self.kind)
         return f"({atom(self.source)} or {'' if zero is None else zero!r})"
 
+    def listed(self) -> str:
+        """A file or some files, as a list."""
+        if self.kind != "file":
+            return replace(self, kind="array").or_zero()
+        return f"([{self.source}] if {atom(self.source)} else [])"
+
     def string(self) -> str:
         """An expression that gives text whatever the kind."""
         return self.source if self.kind == "string" and not self.nullable else _text(self)
@@ -118,13 +131,12 @@ class Value:
 
     def markdown(self) -> "Value":
         """As in an answer."""
-        it, is_file = atom(self.source), self.kind == "file"
+        it = atom(self.source)
         if "file" in self.kind:
-            files = f"([{self.source}] if {it} else [])" if is_file else self.or_zero()
             image = "f\"![{f.get('filename') or ''}]({f.url})\""
             link = "f\"[{f.get('filename') or f.url}]({f.url})\""
             each = f"{image} if f.get('type') == 'image' else {link}"
-            return self._written(f"'\\n'.join({each} for f in {files})")
+            return self._written(f"'\\n'.join({each} for f in {self.listed()})")
         bullets = "'\\n'.join('- ' + str(one) for one in {})"
         indented = f"to_json({self.source}, indent=2)"
         if self.kind.startswith("array"):

@@ -2,6 +2,7 @@
 
 from mendflow.formats.platforms.changes import Changes, StepChange, changes_between, steps_in
 from mendflow.formats.platforms.conversion import (
+    MISSHAPEN,
     Answer,
     Conversion,
     Credential,
@@ -14,9 +15,18 @@ from mendflow.formats.platforms.conversion import (
 )
 from mendflow.formats.platforms.models import litellm_name, platform_model
 from mendflow.formats.platforms.naming import StepIds, identifier, secret_name, slug
-from mendflow.formats.platforms.writing import key_of, literal, unsupported_step
+from mendflow.formats.platforms.writing import (
+    foreign_imports,
+    key_of,
+    literal,
+    marked,
+    problem_with,
+    python_tree,
+    unsupported_step,
+)
 
 __all__ = [
+    "MISSHAPEN",
     "Answer",
     "Changes",
     "Conversion",
@@ -30,11 +40,15 @@ __all__ = [
     "StepIds",
     "UnconvertibleError",
     "changes_between",
+    "foreign_imports",
     "identifier",
     "key_of",
     "litellm_name",
     "literal",
+    "marked",
     "platform_model",
+    "problem_with",
+    "python_tree",
     "secret_name",
     "slug",
     "steps_in",

@@ -11,6 +11,16 @@ from mendflow.model.problems import KeyPath
 from mendflow.model.trace import Trace, TraceNode
 
 Fidelity = Literal["exact", "approximate", "tool", "unsupported"]
+# What a converter raises when a field is not of the shape that the platform writes.
+MISSHAPEN = (
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    SyntaxError,
+    RecursionError,
+)
 
 
 @dataclass(frozen=True)
@@ -90,5 +100,3 @@ class Platform:
     inputs_of: Callable[[Trace, Conversion], dict[str, Json]]
     answers_of: Callable[[TraceNode, Trace, Conversion], Iterable[Answer]]
     """A step's answers are used in the order given, one for each of its executions."""
-    blank: Callable[[dict[str, Json]], Json] | None = None
-    """A document with only this workflow's name and inputs, for `write_back` to fill."""

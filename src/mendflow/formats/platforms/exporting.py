@@ -1,4 +1,4 @@
-"""A workflow as a platform's file: the one it came from with the edits, or else a new one."""
+"""An imported workflow as the platform's file that it came from, with the edits."""
 
 import json
 from collections.abc import Mapping
@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from mendflow.formats.platforms.conversion import InexpressibleError, Platform, Refusal
 from mendflow.formats.platforms.credentials import markers_in, put_back
-from mendflow.formats.platforms.imported import Imported
-from mendflow.formats.platforms.origin import Origin, digest, origin_of, source_of
+from mendflow.formats.platforms.origin import digest, origin_of, source_of
 from mendflow.formats.yaml_writer import write_yaml
 from mendflow.model.base import BadInputError, Json
 from mendflow.model.workflow import Workflow
@@ -25,7 +24,9 @@ def export(
     """`path` is the workflow's file. Raises InexpressibleError."""
     origin, edited = origin_of(workflow, path), workflow.as_written()
     if origin is None or origin.platform != platform.name:
-        return _as_new(edited, platform, origin)
+        came = f"came from {origin.platform}" if origin else "has no `origin`"
+        why = f"only what was imported from {platform.title} can go there, and this workflow {came}"
+        raise InexpressibleError(Refusal("origin", why))
     imported, source = source_of(origin, path)
     is_same_document = digest(imported.document) == origin.digests[0]
     if is_same_document and digest(imported.data) != origin.digests[1]:
@@ -43,15 +44,6 @@ def export(
         left.append(Refusal(f"secrets.{name}", why))
     values = {name: secrets.get(name, "") for name in origin.secrets}
     return Exported(_text(put_back(document, values), is_json=origin.syntax == "json"), left)
-
-
-def _as_new(workflow: dict[str, Json], platform: Platform, origin: Origin | None) -> Exported:
-    if platform.blank is None:
-        came = f"came from {origin.platform}" if origin else "has no `origin`"
-        why = f"only what was imported from {platform.title} can go there, and this workflow {came}"
-        raise InexpressibleError(Refusal("origin", why))
-    document, left = Imported(platform, platform.blank(workflow)).written_back(workflow)
-    return Exported(_text(document, is_json=platform.name != "dify"), left)
 
 
 def _text(document: Json, *, is_json: bool) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from mendflow.formats.platforms.changes import changes_between, steps_in
 from mendflow.formats.platforms.conversion import (
+    MISSHAPEN,
     Conversion,
     InexpressibleError,
     NodeReport,
@@ -35,9 +36,7 @@ _OURS = (
     "name",
     "goal",
 )
-_OURS_IN_A_STEP = ("checks", "needs", "effect", "description")
-# What a converter raises when a field is not of the shape that the platform writes.
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_OURS_IN_A_STEP = ("checks", "needs", "effect", "description", "stream")
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,10 @@ class Imported:
         steps: dict[str, Json] = {i: step | {"steps": None} for i, step, _ in steps_in(self.data)}
         reports = []
         for node in self.conversion.nodes:
-            left = markers_in([steps.get(step) for step in node.steps]) & self.credentials.keys()
+            own = [steps[step] for step in node.steps if step in steps]
+            # A step that is given the secrets by name puts them in itself.
+            own = [step for step in own if "secrets" not in step.get("with", ())]
+            left = markers_in(own) & self.credentials.keys()
             if left and node.fidelity != "unsupported":
                 wanted = listed((f"secrets.{name}" for name in sorted(left)), "and")
                 why = f"a credential was taken out of its code; pass {wanted} in through `with`"
@@ -132,7 +134,7 @@ class Imported:
 def blaming_the_file(platform: Platform) -> Iterator[None]:
     try:
         yield
-    except _MISSHAPEN as error:
+    except MISSHAPEN as error:
         raise UnconvertibleError(
             f"a field is not as {platform.title} writes it ({type(error).__name__}: "
             f"{str(error)[:120]}); export the file again, and report this if it opens there"

@@ -74,9 +74,6 @@ def origin_of(workflow: Workflow, path: Path) -> Origin | None:
 
 def source_of(origin: Origin, path: Path) -> tuple[Imported, PlatformFile | None]:
     """What the workflow at `path` was imported from, with that file if it is still as it was."""
-    platform = next((one for one in PLATFORMS if one.name == origin.platform), None)
-    if platform is None:
-        raise _damaged(path, f"there is no platform {origin.platform!r}")
     source = _if_readable(path.parent / origin.file)
     if source and digest(source.imported.document) == origin.digests[0]:
         return source.imported, source
@@ -85,11 +82,25 @@ def source_of(origin: Origin, path: Path) -> tuple[Imported, PlatformFile | None
             f"{path}: origin: {origin.file} was too large to be kept here, and has changed or "
             "moved since; put it back"
         )
+    return _kept(origin, path), None
+
+
+def kept_in(workflow: Workflow) -> Imported | None:
+    """What the workflow was imported from, by its own copy. No file is read."""
+    path = Path(workflow.name)
+    origin = origin_of(workflow, path)
+    return _kept(origin, path) if origin and origin.document else None
+
+
+def _kept(origin: Origin, path: Path) -> Imported:
+    platform = next((one for one in PLATFORMS if one.name == origin.platform), None)
+    if platform is None:
+        raise _damaged(path, f"there is no platform {origin.platform!r}")
     try:
-        document = json.loads(origin.document)
+        document = json.loads(origin.document or "")
     except (ValueError, RecursionError):
         raise _damaged(path, "its document is not JSON") from None
-    return Imported(platform, document, dict.fromkeys(origin.secrets, "")), None
+    return Imported(platform, document, dict.fromkeys(origin.secrets, ""))
 
 
 def digest(value: Json) -> str:

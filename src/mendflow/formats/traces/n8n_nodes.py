@@ -117,6 +117,8 @@ def node_of_run(run: NodeRun, definition: Definition, path: str, given: list[Jso
         "output": None if status == "failed" else items,
         "details": {"type": definition.type} if definition.type else {},
     }
+    if origins := _origins(run):
+        fields["details"]["origins"] = origins
     if run.sub_connection:
         _shape_sub_node(fields, kind, run, definition)
     elif kind == "switch" and status == "succeeded":
@@ -125,6 +127,7 @@ def node_of_run(run: NodeRun, definition: Definition, path: str, given: list[Jso
         fields["output"] = ", ".join(names[n] if n < len(names) else str(n) for n in taken)
     elif kind in ("llm", "agent") and len(items) == 1 and not error:
         fields["output"] = _answer(items[0], fields["details"])
+        fields["details"] |= {"is_answer": True} if isinstance(fields["output"], list) else {}
     elif kind == "http":
         fields["effect"] = effect_of_method(first_of(parameters, "method", "requestMethod"))
     return TraceNode(
@@ -137,6 +140,18 @@ def node_of_run(run: NodeRun, definition: Definition, path: str, given: list[Jso
         configuration=without_credentials(parameters),
         **fields,
     )
+
+
+def _origins(run: NodeRun) -> list[list[int | None]] | None:
+    """For each item, its output and the item that it was made for, unless those are plain."""
+    origins: list[list[int | None]] = []
+    for output, items in enumerate(run.outputs):
+        for item in items:
+            link = next(iter(sequence(item.get("pairedItem"))), item.get("pairedItem"))
+            source = mapping(link).get("item", link)
+            origins.append([output, source if type(source) is int else None])
+    is_plain = all(one in ([0, n], [0, None]) for n, one in enumerate(origins))
+    return None if is_plain else origins
 
 
 def _caught_error(run: NodeRun, definition: Definition) -> Json:

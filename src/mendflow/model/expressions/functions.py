@@ -171,6 +171,7 @@ FUNCTIONS: dict[str, Function] = {
     "abs": _cheap(abs),
     "all": _testing(all),
     "any": _testing(any),
+    "as_text": lambda scope, value, /: cast(scope, value, "string") or "",
     "bin": _in_base(bin),
     "bool": _cheap(bool),
     "cast": cast,

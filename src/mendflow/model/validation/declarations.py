@@ -35,7 +35,7 @@ def declaration_problems(outline: Outline) -> Iterator[Problem]:
     yield from of_inputs
     inputs_are_sound = all(problem.severity == "warning" for problem in of_inputs)
     for number, schedule in enumerate(workflow.schedules):
-        yield from _timing_problems(schedule, ("schedules", number))
+        yield from timing_problems(schedule, ("schedules", number))
         try:
             if inputs_are_sound:
                 resolve_inputs(workflow, schedule.inputs)
@@ -83,7 +83,7 @@ def _input_problems(workflow: Workflow, name: str) -> Iterator[Problem]:
             yield error(("inputs", name, "default"), f"the default misses its schema: {why}", fix)
 
 
-def _timing_problems(schedule: Schedule, path: KeyPath) -> Iterator[Problem]:
+def timing_problems(schedule: Schedule, path: KeyPath) -> Iterator[Problem]:
     from zoneinfo import ZoneInfo, available_timezones
 
     from cronsim import CronSim, CronSimError

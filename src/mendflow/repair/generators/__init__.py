@@ -11,6 +11,7 @@ from mendflow.repair.generators.defaults import default_candidates
 from mendflow.repair.generators.expressions import expression_candidates
 from mendflow.repair.generators.fields import field_candidates
 from mendflow.repair.generators.history import history_candidates
+from mendflow.repair.generators.moved_keys import moved_key_candidates
 from mendflow.repair.generators.prompts import prompt_candidates
 from mendflow.repair.generators.settings import setting_candidates
 from mendflow.repair.generators.structure import structure_candidates
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 GENERATORS: list[Callable[[Scene], Iterable[Candidate]]] = [
     history_candidates,
     field_candidates,
+    moved_key_candidates,
     argument_candidates,
     default_candidates,
     expression_candidates,

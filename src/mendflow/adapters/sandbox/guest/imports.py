@@ -4,10 +4,18 @@ import io
 import marshal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import BuiltinImporter, FrozenImporter, ModuleSpec
 from types import CodeType, ModuleType
 
 from .wire import Channel, Frame
+
+
+def preload(names: str) -> None:
+    for name in names.split():
+        with suppress(ImportError):
+            import_module(name)
 
 
 def load_through(channel: Channel) -> None:

@@ -50,7 +50,9 @@
   globalThis.library = (name) => {
     if (!libraries.has(name)) {
       const module = { exports: {} };
-      const load = host.evaluate(`(function (module, exports, host) {${host.ask("script", name)}\n})`);
+      const load = host.evaluate(
+        `(function (module, exports, host) {${host.ask("script", name)}\n})`,
+      );
       libraries.set(name, module);
       load(module, module.exports, host);
     }

@@ -12,9 +12,12 @@ from quickjs import Context, JSException
 
 from .call import CodeError
 from .favours import do_favour
+from .imports import preload
 from .wire import Channel
 
 _DRIVER = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+# The compiled modules that the favours need.
+preload("_csv _random _sha2 _sha512 pyexpat unicodedata zlib")
 
 
 def prepare(arguments: str, channel: Channel) -> Callable[[str], str]:

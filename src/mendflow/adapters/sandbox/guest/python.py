@@ -4,14 +4,13 @@ import asyncio
 import json
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from types import CoroutineType, ModuleType
 from typing import Any
 
 from .call import CodeError, last_line
-from .wire import Channel
+from .imports import preload
+from .wire import PACKAGES, Channel
 
 _FILENAME = "<code>"
 
@@ -26,9 +25,8 @@ _COMPILED = """
     _lzma _md5 _multibytecodec _queue _sha1 _sha2 _sha256 _sha3 _sha512 _sqlite3 _zstd array
     binascii cmath pyexpat unicodedata zlib
 """
-for _name in (_COMMON + _COMPILED).split():
-    with suppress(ImportError):
-        import_module(_name)
+preload(_COMMON + _COMPILED)
+sys.modules.update(dict.fromkeys(PACKAGES))  # type: ignore[arg-type]  # None makes an import fail.
 
 
 def prepare(arguments: str, _: Channel) -> Callable[[str], str]:

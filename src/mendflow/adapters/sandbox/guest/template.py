@@ -59,7 +59,7 @@ def _unwritable(value: object) -> NoReturn:
 _environment = _Environment(
     undefined=_Missing, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]
 )
-_environment.filters["tojson"] = _to_json
+_environment.filters |= {"tojson": _to_json, "tojson_html": _environment.filters["tojson"]}
 
 
 def prepare(arguments: str, _: Channel) -> Callable[[str], str]:

@@ -5,6 +5,11 @@ import struct
 from enum import IntEnum
 
 HEADER = struct.Struct("!BQ")
+# The pure-Python packages behind the favours. They are no part of what a `python` step may import.
+PACKAGES = (
+    *("bs4", "soupsieve", "typing_extensions", "markdownify", "six"),
+    *("markdown_it", "mdurl", "jmespath"),
+)
 
 
 class Frame(IntEnum):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mendflow.formats.dify.nodes import blocks, data, entries, questions, services, variables
+from mendflow.formats.dify.nodes import blocks, code, data, entries, questions, services, variables
 from mendflow.formats.dify.nodes.http import http_request
 from mendflow.formats.dify.nodes.models import llm
 from mendflow.formats.dify.scope import Draft
@@ -15,8 +15,8 @@ CONVERTERS: dict[str, Callable[[Draft], None]] = {
     "end": data.end,
     "answer": data.answer,
     "if-else": data.if_else,
-    "code": data.code,
-    "template-transform": data.template,
+    "code": code.code,
+    "template-transform": code.template,
     "variable-aggregator": data.aggregator,
     "variable-assigner": data.aggregator,
     "assigner": variables.assigner,

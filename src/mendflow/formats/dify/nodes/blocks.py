@@ -14,10 +14,10 @@ from mendflow.formats.dify.values import (
     constant,
     expression_of,
     kind_of,
-    marked,
+    typed,
 )
-from mendflow.formats.platforms import StepIds, key_of, literal
-from mendflow.formats.spans.foreign import decoded, sequence
+from mendflow.formats.platforms import StepIds, key_of, literal, marked
+from mendflow.formats.spans.foreign import sequence
 from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow.model.expressions import ExpressionError, compile_expression
@@ -127,7 +127,7 @@ def loop(draft: Draft, fill: Fill) -> None:
     stops = _gate(draft, block, state)
     fill(block)
     end = block.end()
-    changes = {}
+    changes: dict[str, Json] = {}
     for variable, value in first.items():
         last = end.need(list(variable)).source
         changes |= {keys[variable]: marked(last)} if last != inside[variable].source else {}
@@ -140,7 +140,7 @@ def loop(draft: Draft, fill: Fill) -> None:
         state["answer"] = ""
         changes["answer"] = marked(expression_of([Value("state.answer"), *said]))
         draft.answer = Value(f"{draft.own}.answer")
-    if "loop_round" in str(draft.app.workflow):
+    if draft.app.reads_loop_round:
         state["loop_round"], changes["loop_round"] = 0, marked("index + 1")
         draft.outputs["loop_round"] = Value(f"{draft.own}.loop_round", "number")
     exits = [one for one in block.drafts.values() if one.node.type == "loop-end"]
@@ -163,10 +163,10 @@ def loop(draft: Draft, fill: Fill) -> None:
 class BreakReader(Reader):
     """`until` is tested after `next`, so the state already holds what was assigned."""
 
-    def read(self, selector: Json) -> Value | None:
+    def find(self, selector: Json) -> Value | None:
         parts = [str(part) for part in sequence(selector)]
         value = self.block.given.get((parts[0], parts[1])) if len(parts) == 2 else None
-        return value or super().read(selector)
+        return value or super().find(selector)
 
 
 def _first_value(draft: Draft, variable: dict[str, Json]) -> Value:
@@ -175,7 +175,7 @@ def _first_value(draft: Draft, variable: dict[str, Json]) -> Value:
         return draft.need(value)
     if kind.startswith("array") and not value:
         return constant([], kind)
-    return constant(value if kind == "string" else decoded(value), kind)
+    return constant(typed(value, kind), kind)
 
 
 def _initial(value: Value) -> Json:

@@ -1,22 +1,14 @@
-"""The nodes that branch, and those that compute with no help from outside."""
+"""The nodes that branch, merge branches, and give results."""
 
-import ast
-import re
-import sys
-import warnings
 from dataclasses import replace
 
 from mendflow.formats.dify.conditions import test_of
 from mendflow.formats.dify.graph import ON_FAILURE, ONWARD, cases_of, records
 from mendflow.formats.dify.scope import Draft
-from mendflow.formats.dify.values import Value, first_of, kind_of, marked
-from mendflow.formats.platforms import key_of
+from mendflow.formats.dify.values import Value, first_of
+from mendflow.formats.platforms import key_of, marked
 from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
-
-PYTHON_TYPES = {"string": "str", "number": "(int, float)", "object": "dict"}
-_OUTSIDE_MODULES = {"socket", "http", "subprocess", "smtplib", "urllib.request", "http.client"}
-_NODE_ONLY = re.compile(r"\b(require(?=\()|fetch(?=\()|Buffer(?=\.)|TextEncoder|Intl(?=\.))")
 
 
 def end(draft: Draft) -> None:
@@ -25,7 +17,7 @@ def end(draft: Draft) -> None:
         for one in records(draft.data.get("outputs"))
     }
     others = (n for n in draft.block.flow.order if n.type == "end" and n is not draft.node)
-    is_last = not draft.app.graph.outgoing[draft.node.id] and not any(others)
+    is_last = not (draft.app.graph.outgoing[draft.node.id] or draft.block.holder or any(others))
     if is_last and draft.block.end().surely_has(draft):
         draft.results = values
         return
@@ -34,7 +26,11 @@ def end(draft: Draft) -> None:
 
 
 def answer(draft: Draft) -> None:
-    draft.add("set", {"value": draft.text(draft.data.get("answer"), Value.markdown)})
+    def shown(value: Value) -> Value:
+        draft.files += [value] if "file" in value.kind else []
+        return value.markdown()
+
+    draft.add("set", {"value": draft.text(draft.data.get("answer"), shown)})
     draft.answer = draft.outputs["answer"] = Value(draft.own)
 
 
@@ -49,80 +45,6 @@ def if_else(draft: Draft) -> None:
     draft.exits = {handle: f"{draft.id}.{name}" for name, handle in reversed(handles.items())}
     draft.outputs["result"] = Value(f"{draft.own} != 'else'", "boolean")
     draft.outputs["selected_case_id"] = Value(f"{handles!r}[{draft.own}]")
-
-
-def arguments(draft: Draft, variables: Json, *, no_files_is_null: bool = False) -> Json:
-    found = {}
-    for one in records(variables):
-        value = draft.optional(one.get("value_selector"))
-        is_null = no_files_is_null and value.kind == "array[file]"
-        found[str(one.get("variable"))] = marked(value.source + " or None" * is_null)
-    return found or None
-
-
-def code(draft: Draft) -> None:
-    source = str(draft.data.get("code") or "")
-    is_python = draft.data.get("code_language") != "javascript"
-    declared = mapping(draft.data.get("outputs"))
-    kinds = {name: kind_of(mapping(one).get("type")) for name, one in declared.items()}
-    given = arguments(draft, draft.data.get("variables"), no_files_is_null=True)
-    checks = [f"set(output) == {{{', '.join(map(repr, kinds))}}}" if kinds else "not output"]
-    checks += filter(None, (_type_check(key_of("output", n), kind) for n, kind in kinds.items()))
-    fields = {"with": given, "code": source, "checks": checks}
-    draft.add("python" if is_python else "javascript", fields)
-    for name, kind in kinds.items():
-        draft.outputs[name] = Value(key_of(draft.own, name), kind, nullable=True)
-    if lacking := _lacking_modules(source) if is_python else _NODE_ONLY.findall(source):
-        draft.caveats.append(
-            f"the code uses {', '.join(dict.fromkeys(lacking))}, and fails there, since the "
-            "sandbox has no packages and no network; move that part to a tool or an http step"
-        )
-
-
-def _type_check(output: str, kind: str) -> str | None:
-    """Dify fails a node whose outputs are not of the declared types."""
-    if kind in PYTHON_TYPES:
-        return f"{output} is None or isinstance({output}, {PYTHON_TYPES[kind]})"
-    if not kind.startswith("array["):
-        return None
-    item = f"isinstance(one, {PYTHON_TYPES.get(kind[6:-1], 'bool')})"
-    item = item if kind == "array[number]" else f"one is None or {item}"
-    return f"{output} is None or isinstance({output}, list) and all({item} for one in {output})"
-
-
-def _lacking_modules(source: str) -> list[str]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
-    names = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.append(node.module)
-    return [
-        name
-        for name in names
-        if name in _OUTSIDE_MODULES or name.partition(".")[0] not in sys.stdlib_module_names
-    ]
-
-
-def template(draft: Draft) -> None:
-    given = arguments(draft, draft.data.get("variables"))
-    draft.add("template", template_fields(draft, draft.data.get("template"), given))
-    draft.outputs["output"] = Value(draft.own)
-
-
-def template_fields(draft: Draft, written: Json, given: Json) -> dict[str, Json]:
-    source = str(written or "")
-    tags = " ".join(tag[:500] for tag in re.split(r"\{[{%]", source)[1:])
-    if re.search(r"\{[{%][^{}]*?\w(\.[^\W\d]\w*+(?!\()|\[['\"])", source.replace("loop.", "")):
-        draft.caveats.append("a key that the data lacks fails the template, where Dify writes ''")
-    if "tojson" in tags:
-        draft.caveats.append("`tojson` neither sorts keys nor escapes for HTML")
-    return {"with": given, "template": source}
 
 
 def aggregator(draft: Draft) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from mendflow.formats.dify.app import FILE
 from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.scope import Draft
-from mendflow.formats.dify.values import Value, kind_of, kind_of_schema
+from mendflow.formats.dify.values import Value, kind_of, kind_of_schema, typed
 from mendflow.formats.spans.foreign import decoded, mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.inputs import misfits
@@ -35,8 +35,7 @@ def start(draft: Draft) -> None:
         if variable.get("label") not in (None, "", variable.get("variable")):
             schema["description"] = str(variable["label"])
         if not variable.get("required") or len(draft.block.flow.roots) > 1:
-            default = variable.get("default")
-            default = default if kind == "string" else decoded(default)
+            default = typed(variable.get("default"), kind)
             schema["default"] = None if "file" in kind or misfits(schema, default) else default
         _declare(draft, str(variable.get("variable")), kind, schema)
 

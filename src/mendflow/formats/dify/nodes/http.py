@@ -13,10 +13,9 @@ from mendflow.formats.dify.values import (
     constant,
     expression_of,
     joined,
-    marked,
     template_of,
 )
-from mendflow.formats.platforms import literal
+from mendflow.formats.platforms import literal, marked
 from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 

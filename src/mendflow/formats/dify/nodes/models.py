@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mendflow.formats.dify.graph import records
-from mendflow.formats.dify.nodes.data import template_fields
+from mendflow.formats.dify.nodes.code import template_fields
 from mendflow.formats.dify.scope import Draft, UnsupportedError
 from mendflow.formats.dify.values import (
     REFERENCE,
@@ -14,10 +14,9 @@ from mendflow.formats.dify.values import (
     constant,
     expression_of,
     joined,
-    marked,
     template_of,
 )
-from mendflow.formats.platforms import literal, litellm_name
+from mendflow.formats.platforms import litellm_name, literal, marked
 from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.problems import KeyPath
@@ -50,7 +49,7 @@ def model_fields(draft: Draft, model: Json) -> dict[str, Json]:
     name = mapping(model).get("name") or mapping(model).get("model")
     if not name:
         raise UnsupportedError("no model is chosen, so Dify fails too")
-    params, unknown = {}, []
+    params, unknown = dict[str, Json](), []
     for key, value in mapping(model.get("completion_params")).items():
         if value in (None, "", [], "text"):
             continue
@@ -127,14 +126,11 @@ def conversation(
 
 def _images(draft: Draft, files: list[Value]) -> str:
     settings = mapping(mapping(draft.data.get("vision")).get("configs"))
-    lists = [
-        f"[{one.source}]" if one.kind == "file" else replace(one, kind="array").or_zero()
-        for one in dict.fromkeys(replace(one, schema=None) for one in files)
-    ]
+    lists = list(dict.fromkeys(one.listed() for one in files))
     image = f"{{'url': file.url, 'detail': {str(settings.get('detail') or 'high')!r}}}"
     value = (
         f"[{{'type': 'image_url', 'image_url': {image}}} for file in {' + '.join(lists)} "
-        "if file and file.get('type') == 'image']"
+        "if file.get('type') == 'image']"
     )
     draft.caveats.append("of the files, only images reach the model, by their URLs")
     return draft.add_before("images", "set", {"value": marked(value)})

@@ -12,8 +12,8 @@ from mendflow.formats.dify.nodes.models import (
     seen_files,
 )
 from mendflow.formats.dify.scope import Draft, UnsupportedError
-from mendflow.formats.dify.values import Pieces, Value, expression_of, kind_of, marked
-from mendflow.formats.platforms import StepIds, key_of, literal
+from mendflow.formats.dify.values import Pieces, Value, expression_of, kind_of
+from mendflow.formats.platforms import StepIds, key_of, literal, marked
 from mendflow.model.base import Json
 
 OWN_PROMPT = "the prompt is mendflow's own, so a model may answer otherwise"

@@ -18,9 +18,8 @@ from mendflow.formats.dify.values import (
     constant,
     expression_of,
     kind_of_schema,
-    marked,
 )
-from mendflow.formats.platforms import StepIds, identifier, key_of, literal, slug
+from mendflow.formats.platforms import StepIds, identifier, key_of, literal, marked, slug
 from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 

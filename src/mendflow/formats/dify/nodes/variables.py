@@ -14,11 +14,11 @@ from mendflow.formats.dify.values import (
     atom,
     constant,
     expression_of,
-    marked,
+    typed,
     zero_of,
 )
-from mendflow.formats.platforms import StepIds, key_of
-from mendflow.formats.spans.foreign import decoded, mapping
+from mendflow.formats.platforms import StepIds, key_of, marked
+from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 
 _ARITHMETIC = ("+=", "-=", "*=", "/=")
@@ -59,13 +59,12 @@ def assigner(draft: Draft) -> None:
         return changed.get(tuple(selector), value)
 
     for item in operations(draft.data):
-        selector = item.get("variable_selector")
+        selector = item["variable_selector"]
         old, operation = current(selector), str(item.get("operation"))
         if operation in ("clear", "remove-first", "remove-last"):
             given = constant(None, "any")
         elif item.get("input_type") != "variable":
-            is_text = old.kind == "string"
-            given = constant(item.get("value") if is_text else decoded(item.get("value")), old.kind)
+            given = constant(typed(item.get("value"), old.kind), old.kind)
         elif operation in ("set", *_ARITHMETIC):
             raise UnsupportedError(f"`{operation}` takes a constant only, so Dify fails too")
         else:

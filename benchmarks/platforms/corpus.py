@@ -1,6 +1,6 @@
 """Import every Dify, n8n and Coze file in a folder, and export it again. Nothing is run.
 
-python -m benchmarks.corpus DATA [--platform dify] [--verbose]
+python -m benchmarks.platforms.corpus DATA [--platform dify] [--verbose]
 """
 
 import argparse

@@ -1,0 +1,1 @@
+"""Workflows of Dify, n8n and Coze. Each `document` is imported, and then broken."""

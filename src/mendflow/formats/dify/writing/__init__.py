@@ -1,2 +1,0 @@
-def write_back(d, c, w):
-    raise NotImplementedError
