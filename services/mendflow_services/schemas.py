@@ -8,14 +8,15 @@ from pathlib import Path
 from faststream.nats import NatsBroker
 from faststream.specification import AsyncAPI
 
-from mendflow.adapters.bus import channels, healing, insight, trials
+from mendflow.adapters.bus import channels, experiments, goals, healing, insight, trials
 from mendflow.adapters.bus.layout import Channel, Endpoint
 from mendflow.model.base import Json
 from mendflow.model.editor_schema import workflow_schema
+from mendflow.model.goals import GoalTask
 from mendflow.model.messages import Control, Notice, Rejection, Reply, Result, Task, Token
 from mendflow_services.monitor.api.app import create_api
 
-PUBLIC_MESSAGES = (Task, Result, Rejection, Control, Reply, Notice, Token)
+PUBLIC_MESSAGES = (Task, GoalTask, Result, Rejection, Control, Reply, Notice, Token)
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
@@ -36,7 +37,9 @@ def documents() -> dict[str, str]:
 def _asyncapi() -> Json:
     broker = NatsBroker("nats://127.0.0.1:4222")
     declared = (
-        one for module in (channels, healing, insight, trials) for one in vars(module).values()
+        one
+        for module in (channels, experiments, goals, healing, insight, trials)
+        for one in vars(module).values()
     )
     for one in dict.fromkeys(one for one in declared if isinstance(one, Channel | Endpoint)):
         if isinstance(one, Endpoint):

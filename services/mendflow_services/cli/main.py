@@ -18,6 +18,7 @@ COMMANDS = {
         "index": "fill a collection from a folder of documents",
         "diagnose": "name the step and the cause of recorded failures",
         "repair": "find and verify a patch for a workflow's failing cases",
+        "plan": "make a workflow for a goal from the workflows and tools at hand",
     },
     "Dify, n8n and Coze": {
         "import": "turn a platform's file into a workflow",
@@ -39,8 +40,14 @@ COMMANDS = {
         "stop": "stop finishing an incident's runs",
         "specs": "show what holds in every good run; pin or mute it",
     },
+    "Goals and experiments": {
+        "agents": "list what plans are made of, with their life values",
+        "goals": "list the plans that wait for approval, or show a goal's plan",
+        "experiment": "look for a better version of a workflow, on its recorded runs",
+        "experiments": "list experiments, or show one with its report card",
+    },
     "Tasks": {
-        "submit": "send a task",
+        "submit": "send a task, for a workflow or a goal",
         "result": "show a task's latest Result",
         "cancel": "stop a task, and rule out healing it",
         "approve": "decide a waiting approval",
@@ -111,5 +118,5 @@ def _overview() -> str:
     lines = ["usage: mendflow COMMAND [--json] [--help] …", ""]
     lines.append("LLM workflows that repair themselves.")
     for title, group in COMMANDS.items():
-        lines += ["", f"{title}:", *(f"  {name:<11}{text}" for name, text in group.items())]
+        lines += ["", f"{title}:", *(f"  {name:<13}{text}" for name, text in group.items())]
     return "\n".join(lines)

@@ -11,11 +11,14 @@ from functools import partial
 from mendflow.adapters.bus import channels, headers, healing
 from mendflow.adapters.bus.connection import Bus, encode, patiently
 from mendflow.model.incidents import RunRef
+from mendflow.model.messages import GOAL
 from mendflow_services.diagnoser.learning import Learning
 from mendflow_services.diagnoser.tail import Tail
 
 # These fields of a Result come before any that holds a user's data.
 _HEAD = re.compile(rb'"run":"([\w-]+\.[\w-]+\.(\d+))","status":"(\w+)"')
+# A goal's Result repeats that of its plan's run.
+_COPIES = channels.RESULT.to(workflow=GOAL, id="")
 CATCH_UP_SECONDS = 2.0
 
 
@@ -27,7 +30,8 @@ class Intake:
 
     async def follow(self) -> None:
         async for entry in self._tail.entries():
-            if (head := _HEAD.search(entry.data, 0, 1024)) is None:
+            head = _HEAD.search(entry.data, 0, 1024)
+            if head is None or entry.subject.startswith(_COPIES):
                 continue
             run, status = head[1].decode(), head[3]
             if status == b"succeeded":

@@ -25,7 +25,7 @@ from mendflow.model.allocation import Order, Released
 from mendflow.model.events import RunClaimed, RunFinished, RunParked, Signalled, StepWaiting
 from mendflow.model.failures import Failure, StepError
 from mendflow.model.identity import RunId
-from mendflow.model.messages import Notice, Result, Token
+from mendflow.model.messages import GOAL, Notice, Result, Token
 from mendflow.model.workflow import Workflow
 from mendflow_services import logs
 from mendflow_services.service import Service
@@ -59,6 +59,7 @@ class Holding:
         self._order = order
         self._on_lost = on_lost
         self._id = RunId.parse(self.run)
+        self._goal: str | None = None
         self._engine: Run | None = None
         self._journal: StreamJournal | None = None
         self._must_look = self._must_release = False
@@ -113,6 +114,7 @@ class Holding:
         if log is None:
             return None
         logs.about(run=self.run, trace_id=log.state.admitted.trace_id)
+        self._goal = log.state.admitted.goal
         if log.state.finished:
             await self._publish(log.state.finished.result, is_own=False)
             return None
@@ -200,6 +202,12 @@ class Holding:
             return self._order.sequence
 
     async def _publish(self, result: Result, *, is_own: bool) -> None:
+        await self._publish_once(result, result.run, is_own=is_own)
+        if self._goal:
+            copy = result.model_copy(update={"workflow": GOAL, "id": self._goal})
+            await self._publish_once(copy, f"{GOAL}-{result.run}", is_own=is_own)
+
+    async def _publish_once(self, result: Result, name: str | None, *, is_own: bool) -> None:
         bus, may_exist = self._service.bus, not is_own
 
         async def publish_once() -> None:
@@ -210,7 +218,7 @@ class Holding:
                 if any(one.run == result.run for one in published.values()):
                     return
             may_exist = True
-            await publish_result(bus, result, f"{result.run}-{result.usage.seconds}")
+            await publish_result(bus, result, f"{name}-{result.usage.seconds}")
 
         await patiently(publish_once, f"publishing the Result of {self.run}")
 

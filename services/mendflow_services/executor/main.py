@@ -14,10 +14,11 @@ from mendflow.adapters.otlp import SpanExport
 from mendflow.adapters.runtime import local_collections, open_runtime
 from mendflow.engine.ports import Runtime
 from mendflow.engine.trial import Trial, run_trial
-from mendflow.model.allocation import Capacity, Order, Released
+from mendflow.model.allocation import Capacity, Nothing, Order, Released
 from mendflow.model.base import MendflowError
 from mendflow.model.events import Batch
 from mendflow.model.failures import StepError
+from mendflow.model.library import Tools
 from mendflow_services.executor.holding import Holding, Workplace
 from mendflow_services.executor.pulse import Pulse
 from mendflow_services.service import Service
@@ -46,6 +47,7 @@ async def serve(service: Service) -> None:
         service.describe = executor.describe
         service.hear(channels.ORDER, executor.obey, id=service.id)
         service.answer(TRIAL, executor.try_out, id=service.id)
+        service.answer(channels.TOOLS, executor.describe_tools, id=service.id)
         with Pulse(service):
             await service.run(executor.drain)
     if export:
@@ -79,6 +81,11 @@ class Executor:
         for holding in stalled:
             holding.abandon()
         return {"capacity": capacity, "term": self._term}
+
+    async def describe_tools(self, _: Nothing) -> Tools:
+        from mendflow.planning import agent_of_tool
+
+        return Tools(agents=list(map(agent_of_tool, self._place.runtime.tools.values())))
 
     async def obey(self, order: Order) -> None:
         if order.term < self._term:

@@ -13,19 +13,21 @@ from pydantic_core import from_json
 
 from mendflow.adapters.bus import channels, headers, layout
 from mendflow.adapters.bus.connection import encode
+from mendflow.adapters.bus.layout import M
 from mendflow.adapters.bus.results import publish_result
 from mendflow.engine.run import admit
 from mendflow.model.base import BadInputError, Json, explain
 from mendflow.model.events import RunAdmitted
+from mendflow.model.goals import GoalTask
 from mendflow.model.identity import RunId
 from mendflow.model.inputs import check_expected, resolve_inputs
-from mendflow.model.messages import Rejection, Result, RunError, Task
+from mendflow.model.messages import GOAL, Rejection, Result, RunError, Task
 from mendflow.model.values import UnfitValueError, as_json
+from mendflow_services.planner.goals import Goals
 from mendflow_services.planner.releases import Releases
 from mendflow_services.service import Service
 
 ADDRESSABLE = re.compile(r"[A-Za-z0-9_-]{1,128}")
-GOAL = "_goal"
 QUOTED_CHARACTERS = 2000
 RECOUNT_SECONDS = 0.5
 
@@ -37,9 +39,10 @@ class RefusedError(Exception):
 
 
 class Admissions:
-    def __init__(self, service: Service, releases: Releases) -> None:
+    def __init__(self, service: Service, releases: Releases, goals: Goals) -> None:
         self._service = service
         self._releases = releases
+        self._goals = goals
         self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
         self._open_runs = 0
         self._counted_at = -math.inf
@@ -54,7 +57,10 @@ class Admissions:
         # Tasks are admitted many at once, but a duplicate must not overtake its original.
         async with self._turns.setdefault((workflow, task), asyncio.Lock()):
             try:
-                await self._service.runs.open(await self._admit(fields, trace))
+                if workflow == GOAL:
+                    await self._admit_goal(fields, trace)
+                else:
+                    await self._service.runs.open(await self._admit(fields, trace))
             except RefusedError as refusal:
                 await self._reject_task(message, workflow, task, refusal)
         await self._service.bus.drop_blob(message.headers)
@@ -71,16 +77,14 @@ class Admissions:
             fields, trace = fields["data"], trace or fields.get("traceparent")
         return fields, headers.trace_parent(trace)
 
+    async def _admit_goal(self, fields: Json, trace: headers.TraceParent | None) -> None:
+        """This only stores it. It is planned from a queue of its own."""
+        task = _parsed(GoalTask, {key: one for key, one in fields.items() if key != "workflow"})
+        await self._require_room()
+        await self._goals.admit(task, trace)
+
     async def _admit(self, fields: Json, trace: headers.TraceParent | None) -> RunAdmitted:
-        if "workflow" not in fields:
-            message = "this release does not plan from a goal; name a deployed `workflow`"
-            raise RefusedError("bad_task", message)
-        try:
-            task = Task.model_validate(as_json(fields))
-        except ValidationError as error:
-            raise RefusedError("bad_task", explain(error)) from None
-        except UnfitValueError as error:
-            raise RefusedError("bad_task", error) from None
+        task = _parsed(Task, fields)
         try:
             version = task.version or (await self._releases.of(task.workflow)).version_for(task.id)
             workflow = await self._service.versions.workflow(task.workflow, version)
@@ -118,6 +122,8 @@ class Admissions:
     ) -> None:
         run = str(RunId(workflow, task))
         # A task that was admitted keeps its own Result, whatever is sent under its id later.
+        if workflow == GOAL and await self._goals.exists(task):
+            return
         if await self._service.runs.exists(run):
             await self._service.runs.reopen(run)
             return
@@ -132,6 +138,15 @@ class Admissions:
             encode(Rejection(reason=reason, message=quoted)),
             headers.cloud_event("rejection", "tasks", _delivery_id(message)),
         )
+
+
+def _parsed(model: type[M], fields: Json) -> M:
+    try:
+        return model.model_validate(as_json(fields))
+    except ValidationError as error:
+        raise RefusedError("bad_task", explain(error)) from None
+    except UnfitValueError as error:
+        raise RefusedError("bad_task", error) from None
 
 
 def _address(fields: Json) -> tuple[str, str]:

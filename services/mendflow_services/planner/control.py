@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -14,6 +17,8 @@ from mendflow.model.inputs import check_expected
 from mendflow.model.messages import Control, Controlled, FeedbackGiven, TaskRef, TaskRuns
 from mendflow.model.values import UnfitValueError, as_json
 from mendflow_services.service import Service
+
+T = TypeVar("T")
 
 # A task is acknowledged before it is admitted, so a request may get here first.
 ADMISSION_SECONDS = 5.0
@@ -49,19 +54,8 @@ class Controls:
         return await act(control, state)
 
     async def _latest(self, control: Control) -> RunState:
-        deadline = time.monotonic() + ADMISSION_SECONDS
-        while True:
-            logs = await self._runs.of_task(control.workflow, control.id)
-            if logs:
-                return logs[-1].state
-            if time.monotonic() > deadline:
-                raise BadInputError(
-                    f"{control.workflow} has no task {control.id!r}: it was never admitted, "
-                    "or it was erased; check the workflow's name and the id"
-                )
-            if not (await self._service.bus.js.stream_info(layout.TASKS.name)).state.messages:
-                deadline = 0
-            await asyncio.sleep(0.05)
+        find = partial(self._runs.of_task, control.workflow, control.id)
+        return (await admitted_soon(self._service, control, find))[-1].state
 
     async def _signal(self, control: Control, state: RunState, signal: Signalled) -> RunState:
         """Append a signal, and return the state that the log then shows."""
@@ -135,6 +129,23 @@ class Controls:
         if run is None:
             raise BadInputError(f"{path} was already settled, and the first word stands")
         return Controlled(run=run, message=f"{path} is settled, and the task goes on")
+
+
+async def admitted_soon(
+    service: Service, control: Control, find: Callable[[], Awaitable[T | None]]
+) -> T:
+    """What `find` knows of the task, once the tasks that are still queued have been admitted."""
+    deadline = time.monotonic() + ADMISSION_SECONDS
+    while not (found := await find()):
+        if time.monotonic() > deadline:
+            raise BadInputError(
+                f"{control.workflow} has no task {control.id!r}: it was never admitted, "
+                "or it was erased; check the workflow's name and the id"
+            )
+        if not (await service.bus.js.stream_info(layout.TASKS.name)).state.messages:
+            deadline = 0
+        await asyncio.sleep(0.05)
+    return found
 
 
 def _approval_path(control: Control, state: RunState) -> str:

@@ -46,7 +46,6 @@ class Finishing:
 
     def attach(self) -> None:
         self._service.answer(healing.RETRY, self.retry)
-        self._service.answer(healing.RETRY_TASK, self.retry_task)
         self._service.answer(healing.STOP, self.stop)
         self._service.answer(healing.PREVIEW, self.preview)
         self._service.in_background(self._watch)

@@ -1,9 +1,13 @@
 """Wires the planner. Any number may run: all admit tasks, and one of them assigns runs."""
 
+from functools import partial
+
 from mendflow.adapters.bus import channels, healing
 from mendflow.adapters.bus.connection import patiently
+from mendflow.adapters.bus.goals import GoalStore
 from mendflow.adapters.bus.incidents import Incidents
 from mendflow.adapters.bus.leases import Leases
+from mendflow.adapters.bus.library import AgentLibrary
 from mendflow.model.messages import Control, Controlled
 from mendflow_services.planner.admission import Admissions
 from mendflow_services.planner.canary import Canaries
@@ -11,6 +15,9 @@ from mendflow_services.planner.control import Controls
 from mendflow_services.planner.dispatch import Dispatcher
 from mendflow_services.planner.finishing import Finishing
 from mendflow_services.planner.gate import Gate
+from mendflow_services.planner.goals import Goals
+from mendflow_services.planner.lives import Lives
+from mendflow_services.planner.plans import Planning
 from mendflow_services.planner.proposals import Proposals
 from mendflow_services.planner.releases import Releases
 from mendflow_services.planner.retention import Retention
@@ -25,7 +32,8 @@ async def serve(service: Service) -> None:
     releases.attach()
     dispatcher = Dispatcher(service)
     dispatcher.attach()
-    admissions = Admissions(service, releases)
+    goals = await _attach_planning(service, releases)
+    admissions = Admissions(service, releases, goals)
     service.consume_raw(channels.SUBMIT, admissions.receive, workers=ADMISSIONS_AT_ONCE)
     finishing = await _attach_healing(service, releases)
     controls = Controls(service)
@@ -36,14 +44,30 @@ async def serve(service: Service) -> None:
             await finishing.note_cancel(controlled.run)
         return controlled
 
-    service.answer(channels.CONTROL, control)
-    service.answer(channels.RUNS_OF, controls.runs_of)
+    service.answer(channels.CONTROL, partial(goals.control, on_run=control))
+    service.answer(channels.RUNS_OF, goals.passing_on(controls.runs_of))
+    service.answer(healing.RETRY_TASK, goals.passing_on(finishing.retry_task))
     service.in_background(Gate(service, lambda: dispatcher.is_leading).keep)
     service.in_background(Schedules(service, releases).keep)
-    retention = Retention(service, lambda: dispatcher.is_leading)
+    retention = Retention(service, goals, lambda: dispatcher.is_leading)
     service.answer(channels.ERASE, retention.erase)
     service.in_background(retention.keep)
     await service.run()
+
+
+async def _attach_planning(service: Service, releases: Releases) -> Goals:
+    store, library = (
+        GoalStore(service.bus),
+        AgentLibrary(service.bus, service.versions, service.runs),
+    )
+    await patiently(store.provision, "creating the buckets")
+    await patiently(library.careers.provision, "creating the buckets")
+    lives = Lives(service, releases, library, store)
+    service.answer(channels.AGENTS, lives.describe)
+    service.consume(channels.FEEDBACK, lives.take_feedback)
+    goals = Goals(service, releases, store, Planning(service, releases, library, store, lives))
+    goals.attach()
+    return goals
 
 
 async def _attach_healing(service: Service, releases: Releases) -> Finishing:

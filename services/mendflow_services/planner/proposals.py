@@ -37,9 +37,10 @@ class Proposals:
             version=0,
             source=source,
             at=time.time(),
-            origin="edit" if request.run else "repair",
+            origin="edit" if request.run else "experiment" if request.experiment else "repair",
             parent=request.parent,
             incident=request.incident,
+            experiment=request.experiment,
         )
         # Two incidents that one patch cures share its version, and one promotion finishes both.
         for stored in await self._versions.all(name):

@@ -58,6 +58,13 @@ class Releases:
         version = await self._versions.add(workflow, draft)
         return self._note(name, await self._versions.make_live(name, version.version))
 
+    async def deploy_plan(self, source: str) -> None:
+        """A plan's name follows from its text, so a repair or a deploy under it is left alone."""
+        workflow = await asyncio.to_thread(parse_workflow, source, "the plan")
+        name = workflow.name
+        version = Version(workflow=name, version=1, source=source, at=time.time(), origin="plan")
+        self._note(name, await self._versions.add_first(workflow, version))
+
     async def promote(self, request: Promote) -> Deployed:
         name, number = request.workflow, request.version
         version = await self._versions.version(name, number)

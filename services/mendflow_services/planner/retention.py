@@ -11,7 +11,8 @@ from mendflow.adapters.bus.connection import patiently
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import BadInputError
 from mendflow.model.identity import RunId
-from mendflow.model.messages import DeadLetter, Erased, TaskRef
+from mendflow.model.messages import GOAL, DeadLetter, Erased, TaskRef
+from mendflow_services.planner.goals import Goals
 from mendflow_services.service import Service
 
 logger = logging.getLogger(__name__)
@@ -21,13 +22,19 @@ TASKS_AT_ONCE = 500
 
 
 class Retention:
-    def __init__(self, service: Service, is_leading: Callable[[], bool]) -> None:
+    def __init__(self, service: Service, goals: Goals, is_leading: Callable[[], bool]) -> None:
         self._service = service
         self._bus = service.bus
+        self._goals = goals
         self._is_leading = is_leading
         self._seconds = service.settings.retention_days * layout.DAY
 
     async def erase(self, task: TaskRef) -> Nothing:
+        for one in await self._goals.erased_with(task):
+            await self._erase(one)
+        return Nothing()
+
+    async def _erase(self, task: TaskRef) -> None:
         if await self._ended_at(task) is None:
             raise BadInputError(
                 f"the task {task.id} has not ended; wait for its Result, or cancel it first"
@@ -41,7 +48,6 @@ class Retention:
             if f'"{task.id}"' in body and f'"{task.workflow}"' in body:
                 await self._remove(layout.REJECTED, entry, overwrite=True)
         await self._delete([task], overwrite=True)
-        return Nothing()
 
     async def keep(self) -> None:
         pause = max(min(self._seconds / 10, LONGEST_PAUSE_SECONDS), 1)
@@ -77,6 +83,8 @@ class Retention:
 
     async def _ended_at(self, task: TaskRef) -> float | None:
         """None while a run of it is open, and 0 if it has no run."""
+        if task.workflow == GOAL:
+            return await self._goals.ended_at(task.id, self._ended_at)
         logs = await self._service.runs.of_task(task.workflow, task.id)
         if not logs:
             return 0
@@ -87,6 +95,8 @@ class Retention:
         # Told first, and Results last, so that whatever a crash interrupts is found again.
         await self._bus.send(channels.ERASED, Erased(tasks=tasks))
         for task in tasks:
+            if task.workflow == GOAL:
+                await self._goals.forget(task.id, overwrite=overwrite)
             runs = [RunId(task.workflow, task.id)]
             while await self._service.runs.exists(str(runs[-1].following())):
                 runs.append(runs[-1].following())

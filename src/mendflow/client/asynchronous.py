@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -10,8 +10,18 @@ from typing import Any, Self
 from nats.js.errors import NoStreamResponseError, NotFoundError
 from pydantic import ValidationError
 
-from mendflow.adapters.bus import channels, headers, healing, insight, layout, reading, storage
+from mendflow.adapters.bus import (
+    channels,
+    experiments,
+    headers,
+    healing,
+    insight,
+    layout,
+    reading,
+    storage,
+)
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, encode
+from mendflow.adapters.bus.goals import GoalStore
 from mendflow.adapters.bus.layout import Channel, M
 from mendflow.adapters.bus.results import Bell, follow_singly, read_results
 from mendflow.adapters.bus.status import read_status
@@ -19,8 +29,21 @@ from mendflow.adapters.bus.versions import Versions
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import parse_workflow, read_source
 from mendflow.model.base import BadInputError, explain
+from mendflow.model.experiments import StartExperiment
+from mendflow.model.goals import GoalRef, GoalTask
 from mendflow.model.incidents import SpecAction, SpecsRequest
-from mendflow.model.messages import Action, Control, Notice, Result, Task, TaskRef, TaskRuns, Token
+from mendflow.model.library import AgentsRequest
+from mendflow.model.messages import (
+    GOAL,
+    Action,
+    Control,
+    Notice,
+    Result,
+    Task,
+    TaskRef,
+    TaskRuns,
+    Token,
+)
 from mendflow.model.versions import Deploy, Promote, Rollback, VersionRef
 
 
@@ -66,13 +89,34 @@ class Client:
             budget=budget,
             priority=priority,
         )
-        with _bus_errors():
-            if id is not None:
-                await self._look_past_rejections(workflow, id)
-            sent = headers.cloud_event("task", f"{workflow}.{task.id}", trace=_current_trace())
-            body = task.model_dump_json(exclude_defaults=True).encode()
-            await self._bus.store(channels.SUBMIT.subject, body, sent)
-        return task.id
+        return await self._send(workflow, task, is_new=id is None)
+
+    async def submit_goal(
+        self,
+        goal: str,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        id: str | None = None,
+        expected: Mapping[str, Any] | None = None,
+        cases: Sequence[Mapping[str, Any]] = (),
+        budget: Mapping[str, float] | None = None,
+        priority: int = 0,
+    ) -> str:
+        """Send a task to be planned and run. To the other methods its workflow is `"_goal"`.
+
+        Each of `cases` has `inputs` and `expected`, and the plan must pass it.
+        """
+        task = _valid(
+            GoalTask,
+            id=uuid.uuid4().hex if id is None else id,
+            goal=goal,
+            inputs=inputs or {},
+            expected=expected,
+            cases=cases,
+            budget=budget,
+            priority=priority,
+        )
+        return await self._send(GOAL, task, is_new=id is None)
 
     async def wait(
         self, workflow: str, id: str, *, healing: bool = False, timeout: float | None = None
@@ -221,6 +265,56 @@ class Client:
     async def sql(self, query: str) -> list[dict[str, Any]]:
         return await insight.sql(self._bus, query)
 
+    async def goal(self, id: str) -> dict[str, Any] | None:
+        """How far a goal task has come, with its plan. None if it is not admitted."""
+        with _bus_errors():
+            found = await GoalStore(self._bus).describe(_valid(GoalRef, id=id).id)
+        return found.model_dump() if found else None
+
+    async def waiting_goals(self) -> list[dict[str, Any]]:
+        """Those whose plans wait for `approve("_goal", id, "plan")`."""
+        with _bus_errors():
+            return [one.model_dump() for one in await GoalStore(self._bus).waiting()]
+
+    async def agents(self) -> list[dict[str, Any]]:
+        """The workflows and tools that plans are made of, with their life values."""
+        answer = await self._bus.ask(channels.AGENTS, AgentsRequest())
+        return [one.model_dump() for one in answer.agents]
+
+    async def agent(self, name: str, *, refresh: bool = False) -> dict[str, Any]:
+        """With what its runs have shown. `refresh` first gives it a new agent's life."""
+        request = _valid(AgentsRequest, name=name, refresh=refresh)
+        return (await self._bus.ask(channels.AGENTS, request)).agents[0].model_dump()
+
+    async def start_experiment(self, workflow: str, **options: Any) -> dict[str, Any]:
+        """Have the optimizer look for a better version, by trials on the recorded runs."""
+        request = _valid(StartExperiment, workflow=workflow, options=options)
+        answer = await self._bus.ask(experiments.START, request, timeout=insight.ANSWER_SECONDS)
+        return answer.model_dump(mode="json")
+
+    async def experiments(self, workflow: str | None = None) -> list[dict[str, Any]]:
+        with _bus_errors():
+            listed = await experiments.ExperimentStore(self._bus).all(workflow)
+        return [one.model_dump(mode="json") for one in listed]
+
+    async def experiment(self, id: str) -> dict[str, Any]:
+        """With its progress, and once it has ended its report card."""
+        with _bus_errors():
+            return (await experiments.ExperimentStore(self._bus).detail(id)).model_dump(mode="json")
+
+    async def stop_experiment(self, id: str) -> dict[str, Any]:
+        stopped = await self._bus.ask(experiments.STOP, experiments.reference(id))
+        return stopped.model_dump(mode="json")
+
+    async def _send(self, workflow: str, task: Task | GoalTask, *, is_new: bool) -> str:
+        with _bus_errors():
+            if not is_new:
+                await self._look_past_rejections(workflow, task.id)
+            sent = headers.cloud_event("task", f"{workflow}.{task.id}", trace=_current_trace())
+            body = task.model_dump_json(exclude_defaults=True).encode()
+            await self._bus.store(channels.SUBMIT.subject, body, sent)
+        return task.id
+
     async def _control(
         self, workflow: str, id: str, action: Action, step: str | None = None, data: Any = None
     ) -> str:
@@ -253,7 +347,7 @@ class Client:
 
     async def _subscribe(self, channel: Channel[M], workflow: str, past: bool) -> AsyncIterator[M]:
         assert channel.stream is not None
-        if workflow != "*":
+        if workflow not in ("*", GOAL):
             _valid(Rollback, workflow=workflow)
         stream, subject = channel.stream.name, channel.to(workflow=workflow)
         with _bus_errors():

@@ -78,7 +78,8 @@ def _in_order(problems: list[Problem]) -> list[Problem]:
 def _arranged(steps: dict[str, Json]) -> dict[str, Json]:
     """Each step as a person would order it: what it is, what it does, then its safeguards."""
     rank = {"kind": -3, "description": -2, "after": -1}
-    rank |= dict.fromkeys(("needs", "effect", "timeout", "retry", "checks", "on_error"), 1)
+    rank |= {"reshape": 1}
+    rank |= dict.fromkeys(("needs", "effect", "timeout", "retry", "checks", "on_error"), 2)
     return {
         step_id: {
             key: _arranged(step[key]) if key == "steps" else step[key]

@@ -19,6 +19,11 @@ class _Writer(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
 
+    def choose_scalar_style(self) -> str:
+        """An expression's own quotes would each be doubled inside single ones."""
+        style, text = super().choose_scalar_style(), self.event.value
+        return '"' if style == "'" and "'" in text and '"' not in text else style
+
 
 def _text(writer: _Writer, text: str) -> yaml.Node:
     style = "|" if "\n" in text else None

@@ -50,6 +50,7 @@ class RunAdmitted(BaseEvent):
     trace_id: str
     parent_span_id: str | None = None
     fork: Fork | None = None
+    goal: str | None = Field(default=None, description="The goal task that it carries out.")
 
 
 class RunClaimed(BaseEvent):

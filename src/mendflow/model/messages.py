@@ -10,6 +10,11 @@ from mendflow.model.steps import Count, Name
 from mendflow.model.workflow import Budget
 
 TaskId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
+# Stands for the workflow of a task that names a goal.
+GOAL = "_goal"
+NameOrGoal = Annotated[
+    str, StringConstraints(pattern=rf"^([a-z0-9][a-z0-9_-]*|{GOAL})$", max_length=128)
+]
 Action = Literal["approve", "reject", "event", "cancel", "feedback", "settle"]
 
 
@@ -78,7 +83,7 @@ class Rejection(Record):
 class Control(Authored):
     """Acts on a task that was admitted."""
 
-    workflow: Name
+    workflow: NameOrGoal
     id: TaskId
     action: Action
     step: str | None = None
@@ -121,7 +126,7 @@ class Token(Record):
 
 
 class TaskRef(Record):
-    workflow: Name
+    workflow: NameOrGoal
     id: TaskId
 
 

@@ -20,6 +20,9 @@ class MonitorSettings(Authored):
     sql_seconds: float = Field(10, gt=0, le=100, description="The longest that a query may run.")
     sql_memory_mb: int = Field(1024, ge=128, description="For DuckDB as a whole.")
     webhooks: dict[str, Webhook] = {}
+    dify_keys: dict[Name, str] = Field(
+        {}, description="For a workflow, the NAME of the secret that is its key in Dify's API."
+    )
     alert_url: SecretStr | None = Field(None, description="Where notices are posted.")
     alert_secret: SecretStr | None = Field(None, description="The key that signs them.")
     alert_kinds: list[str] = Field(

@@ -54,6 +54,7 @@ class PlanBudget(Record):
     probes: int = Field(default=12_000, ge=0, description="Runs of single agents.")
     remote_probes: int = Field(default=100, ge=0, description="Those that ask a model or server.")
     model_calls: int = Field(default=12, ge=0, description="To the model that plans.")
+    usd: float | None = Field(default=None, gt=0, description="For models, in agents or planning.")
 
 
 class Alternative(Record):

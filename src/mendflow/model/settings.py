@@ -66,3 +66,12 @@ class Settings(MonitorSettings):
     repair_usd: float = Field(1.0, ge=0, description="What one repair may spend on models.")
     finish_per_second: float = Field(200, gt=0, description="Failed runs of one incident.")
     finish_within_hours: float = Field(72, gt=0, description="Older failures need `retry`.")
+
+    allow_plan_effects: bool = Field(False, description="Plans with effects need no approval.")
+    plan_seconds: float = Field(30, gt=0, description="How long one plan may be searched for.")
+    plan_usd: float = Field(1.0, gt=0, description="What that search may spend on models.")
+    agent_rest_seconds: float = Field(300, gt=0, description="A first stay in the archive.")
+    drift_experiments_per_day: int = Field(0, ge=0, description="For each workflow.")
+    drift_experiment_usd: float = Field(1.0, ge=0, description="What one may spend on models.")
+    drift_experiment_calls: int = Field(2000, ge=0, description="Its requests to models.")
+    drift_experiment_canary: float | None = Field(None, gt=0, lt=1, description="A share of tasks.")

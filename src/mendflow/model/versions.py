@@ -20,9 +20,10 @@ class Version(Record):
     version: int
     source: str = Field(description="The file's text, with its comments and layout.")
     at: float
-    origin: Literal["deploy", "repair", "edit"] = "deploy"
+    origin: Literal["deploy", "repair", "edit", "plan", "experiment"] = "deploy"
     parent: int | None = None
     incident: str | None = None
+    experiment: str | None = None
 
 
 class Canary(Record):
@@ -88,6 +89,7 @@ class VersionInfo(Record):
     at: float
     parent: int | None = None
     incident: str | None = None
+    experiment: str | None = None
 
 
 class Deploy(Record):
@@ -114,6 +116,7 @@ class Propose(Record):
     parent: Count
     patch: Patch
     incident: str | None = None
+    experiment: str | None = None
     run: str | None = Field(default=None, description="It is an edit, and this run goes on in it.")
 
 

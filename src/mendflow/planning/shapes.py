@@ -29,6 +29,9 @@ class Shape(NamedTuple):
     required: frozenset[str] = frozenset()
     items: "Shape | None" = None
 
+    def listed(self) -> "Shape":
+        return Shape(frozenset({"array"}), items=self)
+
 
 def inlined(schema: Mapping[str, Json], root: Json = None, depth: int = 0) -> Schema:
     """With local references followed, so that each part stands alone. Recursion is cut off."""
@@ -123,7 +126,7 @@ def schema_of(values: Sequence[Json], depth: int = 0) -> Schema:
 def merged(declared: Json, seen: Json) -> Schema:
     """What was declared, with its gaps filled by what was seen."""
     declared, seen = plain(declared), plain(seen)
-    both = seen | declared
+    both: Schema = seen | declared
     if "properties" in declared and "properties" in seen:
         old, new = declared["properties"], seen["properties"]
         names = list(old | new)[:_MOST_KEYS]

@@ -13,6 +13,7 @@ from mendflow.model.allocation import (
     Ticket,
 )
 from mendflow.model.events import Batch
+from mendflow.model.library import AgentList, AgentsRequest, Tools
 from mendflow.model.messages import (
     Control,
     Controlled,
@@ -49,6 +50,8 @@ PROMOTE = Endpoint("mendflow.planner.promote", Promote, Deployed, "planner", "Ma
 ROLLBACK = Endpoint("mendflow.planner.rollback", Rollback, Deployed, "planner", "Undoes that.")
 ERASE = Endpoint("mendflow.planner.erase", TaskRef, Nothing, "planner", "Deletes a task's data.")
 BOARD = Endpoint("mendflow.planner.board", Nothing, BoardSummary, "planner", "Sums up open runs.")
+AGENTS = Endpoint("mendflow.planner.agents", AgentsRequest, AgentList, "planner", "Lists agents.")
+TOOLS = Endpoint("mendflow.executors.{id}.tools", Nothing, Tools, "executor", "Describes tools.")
 ROSTER = Endpoint("mendflow.monitor.roster", Nothing, Roster, "monitor", "Lists live services.")
 RUNS_OF = Endpoint("mendflow.planner.runs", TaskRef, TaskRuns, "planner", "Lists a task's runs.")
 

@@ -39,8 +39,10 @@ REJECTED = Stream(
 # What one service tells the others, and must reach them even if they are down.
 FACTS = Stream("MENDFLOW_FACTS", ("mendflow.facts.>",), max_age=30 * DAY)
 FOREIGN_SPANS = Stream("MENDFLOW_SPANS", ("mendflow.spans.>",), max_age=30 * DAY)
+# Not a bucket, whose values cannot be overwritten on disk when a task is erased.
+GOALS = Stream("MENDFLOW_GOALS", ("mendflow.goals.*",))
 
-STREAMS = (TASKS, RUNS, RESULTS, TICKETS, NOTICES, REJECTED, FACTS, FOREIGN_SPANS)
+STREAMS = (TASKS, RUNS, RESULTS, TICKETS, NOTICES, REJECTED, FACTS, FOREIGN_SPANS, GOALS)
 QUEUE_MESSAGES = 1_000_000
 
 # Object stores. A body too large for one message is kept in one of the first two.
@@ -48,6 +50,7 @@ BLOBS = "mendflow_blobs"
 PASSING_BLOBS = "mendflow_passing_blobs"
 PASSING_BLOB_SECONDS = 600
 COLLECTIONS = "mendflow_collections"
+CHECKPOINTS = "mendflow_checkpoints"
 
 
 @dataclass(frozen=True)

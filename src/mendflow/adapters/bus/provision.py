@@ -28,6 +28,7 @@ async def provision(js: JetStreamContext, replicas: int) -> None:
     stores = {
         layout.BLOBS: None,
         layout.COLLECTIONS: None,
+        layout.CHECKPOINTS: None,
         layout.PASSING_BLOBS: layout.PASSING_BLOB_SECONDS,
     }
     for name, ttl in stores.items():

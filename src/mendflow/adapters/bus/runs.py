@@ -100,6 +100,7 @@ class Runs:
             trace_id=old.trace_id if old.parent_span_id else secrets.token_hex(16),
             parent_span_id=old.parent_span_id,
             fork=fork,
+            goal=old.goal,
         )
         return admitted.run if await self.open(admitted) else None
 

@@ -72,6 +72,16 @@ class Versions:
                 return version
             number += 1
 
+    async def add_first(self, workflow: Workflow, version: Version) -> Release:
+        """Store a new workflow and make it live. If it exists, nothing changes."""
+        name = workflow.name
+        await self._stored.create(
+            f"{name}.1", Stored(version=version, definition=workflow.as_written())
+        )
+        return await self.releases.update(
+            name, lambda old: old or Release(live=1, since=version.at)
+        )
+
     async def make_live(self, name: str, number: int) -> Release:
         await self._get(name, number)
 

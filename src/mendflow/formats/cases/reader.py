@@ -19,15 +19,8 @@ _STARTS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
 
 def read_cases(path: str | Path, workflow: Workflow) -> list[Case]:
     """Raise BadInputError with every problem, each on a line that starts `file:line:`."""
-    text = read_text(path, MOST_BYTES)
-    if "\0" in text:
-        raise BadInputError(f"{path}: is not UTF-8 text; save it as CSV or JSON Lines, in UTF-8")
-    faults = Faults(str(path))
-    is_json = Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson")
-    if is_json or _STARTS_AS_JSON.match(text):
-        found = json_cases(text, faults)
-    else:
-        found = csv_cases(text, workflow, faults)
+    text, faults = cases_text(path), Faults(str(path))
+    found = json_cases(text, faults) if is_json(path, text) else csv_cases(text, workflow, faults)
     cases = []
     for line, case in found:
         cases.append(case)
@@ -38,6 +31,18 @@ def read_cases(path: str | Path, workflow: Workflow) -> list[Case]:
     if not cases:
         raise BadInputError(f"{path}: holds no cases; add a line for each one")
     return cases
+
+
+def cases_text(path: str | Path) -> str:
+    text = read_text(path, MOST_BYTES)
+    if "\0" in text:
+        raise BadInputError(f"{path}: is not UTF-8 text; save it as CSV or JSON Lines, in UTF-8")
+    return text
+
+
+def is_json(path: str | Path, text: str) -> bool:
+    is_named_so = Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return is_named_so or bool(_STARTS_AS_JSON.match(text))
 
 
 def _misfits(case: Case, workflow: Workflow) -> list[str]:

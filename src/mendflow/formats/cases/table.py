@@ -35,10 +35,10 @@ class _Names:
         self.names = names
         self._alike: dict[str, list[str]] = {}
         for name in names:
-            self._alike.setdefault(_folded(name), []).append(name)
+            self._alike.setdefault(folded(name), []).append(name)
 
     def match(self, cell: str) -> str | None:
-        key = _folded(cell)
+        key = folded(cell)
         alike = self._alike.get(key) or self._alike.get(key.removeprefix("inputs."), [])
         if cell.strip() in alike:
             return cell.strip()
@@ -64,7 +64,21 @@ def read_table(text: str, columns: Sequence[str], faults: Faults) -> Table:
     return Table(separator, header_line, found, rows)
 
 
-def _folded(name: str) -> str:
+def header_of(text: str) -> list[str]:
+    """For a file whose columns are not known: the first row that expects, or else the first."""
+    separators = _SEPARATORS
+    if declared := _DECLARED_SEPARATOR.match(text):
+        text, separators = text[declared.end() :], declared[1]
+    lines = filter(str.strip, io.StringIO(text[:_HEAD_CHARACTERS], newline=""))
+    head = list(islice(lines, _MOST_TITLE_ROWS))
+    line = next((one for one in head if "expected." in folded(one)), head[0] if head else "")
+    rows = (
+        next(csv.reader([line], delimiter=one, skipinitialspace=True), []) for one in separators
+    )
+    return max(rows, key=len)
+
+
+def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", re.sub(r"\s*\.\s*", ".", name.strip().casefold()))
 
 

@@ -1,0 +1,1 @@
+"""Optimizes two workflows on BANKING77 with real models, beside DSPy."""
