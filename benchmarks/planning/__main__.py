@@ -61,7 +61,9 @@ async def measure_ablations(args: argparse.Namespace, runtime: Runtime) -> None:
         for hypotheses in (mishaps.KINDS.keys(), mishaps.KINDS.keys() - {kind}):
             options = {"hypotheses": hypotheses, "budget": PlanBudget(seconds=args.seconds)}
             problems = (mishaps.generate(kind, 50, args.seed + n) for n in range(args.each))
-            figures.append(passing([await generated.attempt(*one, runtime, **options) for one in problems]))
+            figures.append(
+                passing([await generated.attempt(*one, runtime, **options) for one in problems])
+            )
         row(kind, *figures)
     row("share of the agent that fails (simulated)", *turning_bad.PHASES)
     for title, by_life in (("with life values", True), ("without", False)):
@@ -74,7 +76,9 @@ async def planned(goal: Goal, runtime: Runtime) -> Graph:
     top = made.workflow.as_written()["steps"] if made.workflow else {}
     # A tool inside a map has that map's edges.
     tools = {
-        step_id: {inner["use"] for _, inner, _ in steps_in({"steps": {step_id: step}}) if "use" in inner}
+        step_id: {
+            inner["use"] for _, inner, _ in steps_in({"steps": {step_id: step}}) if "use" in inner
+        }
         for step_id, step, _ in steps_in({"steps": top})
     }
     edges = set()
@@ -103,17 +107,26 @@ async def measure_real(args: argparse.Namespace, runtime: Runtime) -> None:
             "retrieval alone": [retrieved(goal, usual) for goal in goals],
         }
         if args.model:
-            graphs[args.model] = [await whole_plan.ask(runtime.chat, args.model, goal) for goal in goals]
+            graphs[args.model] = [
+                await whole_plan.ask(runtime.chat, args.model, goal) for goal in goals
+            ]
         for title, some in graphs.items():
             pairs = list(zip(some, (goal.gold for goal in goals), strict=True))
             row(name, len(goals), title, *real_goals.score(pairs).values())
         for got, goal in zip(graphs["mendflow"], goals, strict=True) if args.show_misses else ():
             if got != goal.gold:
-                print(f"{goal.text}\n  got  {set(got.nodes)} {set(got.edges)}\n  gold {set(goal.gold.nodes)} {set(goal.gold.edges)}")
+                print(
+                    f"{goal.text}\n  got  {set(got.nodes)} {set(got.edges)}\n  gold "
+                    f"{set(goal.gold.nodes)} {set(goal.gold.edges)}"
+                )
 
 
 async def main() -> None:
-    commands = {"generated": measure_generated, "ablations": measure_ablations, "real": measure_real}
+    commands = {
+        "generated": measure_generated,
+        "ablations": measure_ablations,
+        "real": measure_real,
+    }
     parser = argparse.ArgumentParser("python -m benchmarks.planning", description=__doc__)
     parser.add_argument("command", choices=commands)
     parser.add_argument("data", nargs="?", type=Path, help="holds nestful and taskgraphs")

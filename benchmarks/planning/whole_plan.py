@@ -1,10 +1,8 @@
 """The baseline that shows a model the whole catalogue and asks for the whole plan."""
 
 import json
-from pathlib import Path
 
 from benchmarks.planning.real_goals import Goal, Graph
-from mendflow.adapters.chat import LiteLlmChat
 from mendflow.engine.ports import ChatModel, ChatRequest
 
 _MOST_STEPS = 6

@@ -93,7 +93,8 @@ async def compare(
     workflow = file.imported.workflow
     inputs = inputs_for(workflow.inputs, variant)
     system = {"files": [], "conversation_id": "", "user_id": ""}
-    system |= {"query": inputs["query"]} if "history" in workflow.inputs else {}
+    # graphon's loader copies every input into `sys`, where Dify has a query only in a chat.
+    system["query"] = inputs["query"] if "history" in workflow.inputs else ""
     theirs = await engine.run({"text": file.text, "inputs": inputs, "system": system})
     if "refused" in theirs:
         return "Dify's engine cannot load it", theirs["refused"]

@@ -116,7 +116,8 @@ class Lives:
         return sorted((one for some in latest.values() for one in some), key=lambda e: e.sequence)
 
     async def _outcomes(self, run: RunState) -> rewards.Outcomes:
-        goal, task = run.admitted.goal, None
+        goal = run.admitted.goal
+        task: Outcome | None = None
         if goal and (state := await self._goals.states.get(goal)):
             task = "novel" if state.choice.source else "reused"
         career = await self._library.career(run.admitted.task.workflow)

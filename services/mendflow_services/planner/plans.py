@@ -258,9 +258,10 @@ def _is_unmet(task: GoalTask, plan: KeptPlan) -> bool:
 
 def _takes(workflow: Workflow, task: GoalTask) -> bool:
     try:
-        for one in (task, *task.cases):
-            resolve_inputs(workflow, one.inputs)
-            check_expected(workflow, one.expected)
+        cases = [(one.inputs, one.expected) for one in task.cases]
+        for inputs, expected in [(task.inputs, task.expected), *cases]:
+            resolve_inputs(workflow, inputs)
+            check_expected(workflow, expected)
     except BadInputError:
         return False
     return True

@@ -286,7 +286,7 @@ class Client:
         request = _valid(AgentsRequest, name=name, refresh=refresh)
         return (await self._bus.ask(channels.AGENTS, request)).agents[0].model_dump()
 
-    async def start_experiment(self, workflow: str, **options: Any) -> dict[str, Any]:
+    async def start_experiment(self, /, workflow: str, **options: Any) -> dict[str, Any]:
         """Have the optimizer look for a better version, by trials on the recorded runs."""
         request = _valid(StartExperiment, workflow=workflow, options=options)
         answer = await self._bus.ask(experiments.START, request, timeout=insight.ANSWER_SECONDS)

@@ -166,7 +166,9 @@ def _is_unruly_answer(inquiry: Inquiry, operand: Operand, misfit: Misfit, among:
     """An answer that met its schema is as its author wanted it, and the reader is mistaken."""
     if operand.origin is None or inquiry.kind(operand.origin) not in MODELS:
         return False
-    schema = inquiry.run.executions[operand.origin][0].configuration.get("schema")
+    if not (answers := inquiry.run.executions.get(operand.origin)):
+        return False
+    schema = answers[0].configuration.get("schema")
     if is_about_json(inquiry.error) and _is_json(operand.value):
         return False
     is_lookup = (

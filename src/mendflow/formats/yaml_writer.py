@@ -21,7 +21,7 @@ class _Writer(yaml.SafeDumper):
 
     def choose_scalar_style(self) -> str:
         """An expression's own quotes would each be doubled inside single ones."""
-        style, text = super().choose_scalar_style(), self.event.value
+        style, text = super().choose_scalar_style(), getattr(self.event, "value", "")
         return '"' if style == "'" and "'" in text and '"' not in text else style
 
 

@@ -1,6 +1,7 @@
 """The agents at hand, indexed by the words that describe them and by their interfaces."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from mendflow.planning.words import (
 )
 
 _DESCRIPTION_CHARACTERS = 1_000
+_SOURCES = re.compile(r"\b(?:from|given|using|based on)\b([^.;]*)", re.IGNORECASE)
 _CHECKING = terms_of("check validate verify ensure assert require")
 
 
@@ -37,7 +39,8 @@ class Entry:
         """From a value that it gave."""
         returns = merged(self.agent.returns, schema_of([value]))
         self.agent = self.agent.model_copy(update={"returns": returns})
-        self.outlets = self.outlets_for(returns, 0)
+        for derived in ("outlets", "interface", "field_terms"):
+            vars(self).pop(derived, None)
 
     @property
     def name(self) -> str:
@@ -91,8 +94,15 @@ class Entry:
     def needs(self) -> tuple[Need, ...]:
         """The required ones first."""
         agent = self.agent
+        said = _SOURCES.search(agent.goal[:_DESCRIPTION_CHARACTERS])
         needs = [
-            Need.of(name, schema, [one.inputs.get(name) for one in agent.examples], agent.inputs)
+            Need.of(
+                name,
+                schema,
+                [one.inputs.get(name) for one in agent.examples],
+                agent.inputs,
+                said[1] if said else "",
+            )
             for name, schema in agent.inputs.items()
         ]
         return tuple(sorted(needs, key=lambda need: need.is_optional))

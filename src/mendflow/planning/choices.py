@@ -224,13 +224,16 @@ class Chooser:
         """Values that are what the cases expect; failing those, the likeliest, as a near miss."""
         bench, hits, misses = self._scene.bench, [], []
         cases = [at for at in self._sample if need.name in (bench.cases[at].expected or ())]
-        for cost, _, offer in links:
+        is_refuted = False
+        for cost, link, offer in sorted(links, key=lambda one: one[1]):
             met = [bench.meets(offer.source, need.name, case) for case in cases]
             if False in met:
                 misses.append((cost + 0.3 - 0.2 * any(met), offer.source))
+                is_refuted |= link <= 0.2 and isinstance(offer.source.root, Call)
             elif None not in met:
                 hits.append((0.4 * cost, offer.source))
-            elif cost < LOOSE:
+            elif cost < LOOSE and (link <= 0.2 or not is_refuted):
+                # A value that only an effect would show is no way around a wrong one.
                 hits.append((cost + 0.1, offer.source))
         options: list[Option] = [(cost, partial(_give, state, source)) for cost, source in hits]
         if misses:

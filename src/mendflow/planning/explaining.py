@@ -40,7 +40,9 @@ def unanswered(scene: Scene, draft: Draft | None) -> list[str]:
         ]
         spelled = sum({words for one, words in clause.literals if one.doubt < 0.5})
         verb = telling[0] if telling else 0
-        is_done = any(one.recall >= 0.6 or one.words & verb or (draft and one.gain > 1) for one in mentions)
+        is_done = any(
+            one.recall >= 0.6 or one.words & verb or (draft and one.gain > 1) for one in mentions
+        )
         is_linked = draft is not None and any(
             reading.words[verb.bit_length() - 1].term in call.entry.terms | call.entry.field_terms
             for call, _ in draft.every_note()
@@ -54,7 +56,9 @@ def unanswered(scene: Scene, draft: Draft | None) -> list[str]:
 
 def missing_pieces(scene: Scene, miss: Draft | None) -> list[str]:
     # What the closest plan has a step for is not missing, however it is worded.
-    open_clauses = [one for one in unanswered(scene, None) if not miss or one in unanswered(scene, miss)]
+    open_clauses = [
+        one for one in unanswered(scene, None) if not miss or one in unanswered(scene, miss)
+    ]
     pieces = [f"no agent can {preview(text)}" for text in open_clauses]
     reachable = _reachable(scene)
     reading = scene.reading

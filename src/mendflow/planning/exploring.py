@@ -7,26 +7,42 @@ words and names lead nowhere.
 import heapq
 import json
 from collections.abc import AsyncIterator, Callable
-from itertools import count
+from itertools import chain, count
 
+from mendflow.model.base import Json
 from mendflow.planning.bench import NoValue
 from mendflow.planning.catalogue import Catalogue, Entry
-from mendflow.planning.drafts import Call, Draft, Note, Offer, Source, calls_behind
+from mendflow.planning.drafts import Call, Constant, Draft, Note, Offer, Source, calls_behind
+from mendflow.planning.links import Need
 from mendflow.planning.scene import Scene, bound
 from mendflow.planning.search import Findings
 from mendflow.planning.shapes import Shape, shape_of
 
 _SURVEYED_CALLS = 40
+_SOUNDED_TOOLS = 300
 _NEAR_OFFERS = 100
+_SAMPLES: dict[str, Json] = {"string": "a", "boolean": True, "array": [], "object": {}}
 
 
 async def survey(scene: Scene) -> Scene:
-    """Tries the tools that names lead to, if any tool does not say what it returns."""
+    """Tries tools that do not say what they return: where names lead, then where the goal does."""
     if not scene.sample or not any(map(_is_opaque, scene.catalogue.entries)):
         return scene
     async for _ in _calls(scene, _SURVEYED_CALLS, lambda link, entry: link <= 0.2):
         pass
+    unknown = (one for one in scene.catalogue.entries if one not in scene.bench.examples)
+    spoken_of = [one for one in unknown if _is_opaque(one) and not one.agent.remote]
+    for entry in sorted(spoken_of, key=scene.detour)[:_SOUNDED_TOOLS]:
+        scene.bench.check_time()
+        samples = {need.name: _sample_for(need) for need in entry.needs if not need.is_optional}
+        await scene.bench.run(scene.bench.call(entry, samples), scene.sample[:1])
     return informed(scene)
+
+
+def _sample_for(need: Need) -> Source:
+    """Any value of the right type shows what a tool's answer looks like."""
+    typed = (_SAMPLES[kind] for kind in _SAMPLES if kind in need.shape.types)
+    return Source(Constant(json.dumps(next(chain(need.schema.get("enum", ()), typed), 1))))
 
 
 def informed(scene: Scene) -> Scene:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from mendflow.model.plans import Hypothesis
 from mendflow.planning.branching import branch
+from mendflow.planning.chains import follow_clauses
 from mendflow.planning.choices import Style
 from mendflow.planning.exploring import explore, informed
 from mendflow.planning.insertion import insert
@@ -30,8 +31,13 @@ class Finder:
         for dives, tries, most_cost in ((1, 40, 0.5), (12, 150, 2.0)):
             for search in searches if scene.wanted else searches[:1]:
                 if await _pursue(search, findings, dives):
+                    if scene.wanted and not findings.proven:
+                        # It may only have hidden a wrong step behind an effect.
+                        await _as_a_chain(scene, findings)
                     return
             await exchange_twins(scene, findings, tries, most_cost)
+            if scene.wanted and dives == 1 and not findings.proven:
+                await _as_a_chain(scene, findings)
             if findings.proven:
                 return
         if not scene.wanted:
@@ -72,6 +78,15 @@ class Finder:
             for style, dives in zip(_STYLES, (300, 100, 30), strict=True):
                 if not findings.proven:
                     await _pursue(Search(scene, style, findings), findings, dives * effort)
+
+
+async def _as_a_chain(scene: Scene, findings: Findings) -> None:
+    chains = Findings()
+    await follow_clauses(scene, chains)
+    if not chains.proven:
+        await exchange_twins(scene, chains, tries=100, most_cost=1.0)
+    for draft in chains.proven:
+        findings.add(draft, await scene.bench.score(draft))
 
 
 def _asks_for_more_than_outputs(scene: Scene) -> bool:

@@ -60,12 +60,18 @@ class Need:
 
     @classmethod
     def of(
-        cls, name: str, schema: Schema, examples: Sequence[Json] = (), beside: Collection[str] = ()
+        cls,
+        name: str,
+        schema: Schema,
+        examples: Sequence[Json] = (),
+        beside: Collection[str] = (),
+        sources: str = "",
     ) -> "Need":
+        """`sources` is what its agent says that it works from."""
         label = label_of(name)
         if len(name) == 1 and len(beside) > 1:
             label = Label(label.name, frozenset())
-        described = terms_of(str(schema.get("description", ""))[:200]) - GENERIC
+        described = terms_of(str(schema.get("description") or sources)[:200]) - GENERIC
         declared = schema.get("examples")
         known = (*examples, *(declared if isinstance(declared, list) else ()))
         label = label._replace(context=described)
@@ -138,6 +144,8 @@ def name_cost(wanted: Label, given: Label) -> float:
         return 0.7 if _share(wanted.terms, given.context) == 1 else _by_part(wanted, given.context)
     if wanted.terms == given.terms:
         return 0.1
+    if len(given.terms) > 1 and given.terms <= wanted.context:
+        return 0.2 if _share(wanted.terms, given.terms) else 0.5
     has, holds = _share(wanted.terms, given.terms), _share(given.terms, wanted.terms)
     if holds == 1 and _share(wanted.terms, given.terms | given.context) == 1:
         return 0.5

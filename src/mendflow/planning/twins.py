@@ -44,7 +44,9 @@ def _twins(scene: Scene, call: Call, note: Note) -> list[Twin]:
     if len(alike) > _MOST_TWINS and note.mention:
         found = _by_mention(scene, call, note, note.mention.clause, alike)
     elif 1 < len(alike) <= _MOST_TWINS:
-        found = [(cost, entry, note) for entry, cost in _by_difference(scene, alike).items()]
+        clause = note.mention.clause if note.mention and note.mention.gain > 0 else None
+        costs = _by_difference(scene, alike, clause)
+        found = [(cost, entry, note) for entry, cost in costs.items()]
     else:
         found = [(0, call.entry, note)]
     found.sort(key=lambda one: (one[0], one[1] is not call.entry, one[1].name))
@@ -54,7 +56,9 @@ def _twins(scene: Scene, call: Call, note: Note) -> list[Twin]:
     ]
 
 
-def _by_mention(scene: Scene, call: Call, note: Note, clause: int, alike: list[Entry]) -> list[Twin]:
+def _by_mention(
+    scene: Scene, call: Call, note: Note, clause: int, alike: list[Entry]
+) -> list[Twin]:
     """Where every agent fits every other, only those that the clause speaks of are twins."""
     found: list[Twin] = [(note.cost, call.entry, note)]
     for entry in set(alike).intersection(scene.reading.shortlists[clause]) - {call.entry}:
@@ -63,18 +67,22 @@ def _by_mention(scene: Scene, call: Call, note: Note, clause: int, alike: list[E
     return found
 
 
-def _by_difference(scene: Scene, alike: list[Entry]) -> dict[Entry, float]:
-    """The words that they share say which clause is theirs, and the others which of them it means."""
+def _by_difference(scene: Scene, alike: list[Entry], clause: int | None) -> dict[Entry, float]:
+    """The words that they share say which clause is theirs, and the others which one it means."""
     reading, shared = scene.reading, frozenset.intersection(*(one.terms for one in alike)) - LIGHT
     made = frozenset().union(*(outlet.label.terms for outlet in alike[0].outlets)) or shared
 
     def share(terms: frozenset[str], words: int) -> float:
         return sum(bool(reading.places_of([term]) & words) for term in terms) / (len(terms) or 1)
 
-    fits = [(share(made, one.words), share(shared, one.words), one.words) for one in reading.clauses]
+    fits = [
+        (share(made, one.words), share(shared, one.words), one.words) for one in reading.clauses
+    ]
     sureness, *_ = best = max(fit[:2] for fit in fits)
     words = sum(fit[2] for fit in fits if fit[:2] == best)
     doubt = 1 if sureness == 1 else 0.15 * sureness
+    if clause is not None:
+        words, doubt = reading.clauses[clause].words, 1
     return {one: -doubt * bool(share(one.terms - shared - LIGHT, words)) for one in alike}
 
 
@@ -87,7 +95,9 @@ def _combinations(options: list[list[Twin]]) -> Iterator[tuple[float, list[Twin]
         for step in range(start, len(options)):
             if (at := places[step]) + 1 < len(options[step]):
                 more = options[step][at + 1][0] - options[step][at][0]
-                heapq.heappush(waiting, (cost + more, (*places[:step], at + 1, *places[step + 1 :]), step))
+                heapq.heappush(
+                    waiting, (cost + more, (*places[:step], at + 1, *places[step + 1 :]), step)
+                )
 
 
 def _with(scene: Scene, draft: Draft, chosen: list[Twin], cost: float) -> Draft:
@@ -98,7 +108,11 @@ def _with(scene: Scene, draft: Draft, chosen: list[Twin], cost: float) -> Draft:
 
     notes = {}
     for call, (_, entry, note) in zip(draft.notes, chosen, strict=True):
-        calls[call] = scene.bench.call(entry, {name: follow(one) for name, one in call.arguments.items()})
+        calls[call] = scene.bench.call(
+            entry, {name: follow(one) for name, one in call.arguments.items()}
+        )
         notes[calls[call]] = note
     outputs = {name: follow(source) for name, source in draft.outputs.items()}
-    return replace(draft, outputs=outputs, notes=notes, cost=draft.cost + cost, regret=draft.regret + cost)
+    return replace(
+        draft, outputs=outputs, notes=notes, cost=draft.cost + cost, regret=draft.regret + cost
+    )

@@ -36,9 +36,14 @@ async def last(bus: Bus, stream: str, subject: str) -> Entry | None:
     return await _get(bus, stream, subject, None)
 
 
-async def _get(bus: Bus, stream: str, subject: str, start: int | None) -> Entry | None:
+async def at(bus: Bus, stream: str, sequence: int) -> Entry | None:
+    return await _get(bus, stream, None, sequence)
+
+
+async def _get(bus: Bus, stream: str, subject: str | None, start: int | None) -> Entry | None:
+    is_next = bool(subject) and start is not None
     try:
-        found = await bus.js.get_msg(stream, seq=start, subject=subject, next=start is not None)
+        found = await bus.js.get_msg(stream, seq=start, subject=subject, next=is_next)
     except NotFoundError as error:
         # A stream may seem to be missing while its cluster elects a leader.
         if error.err_code != NO_SUCH_MESSAGE:

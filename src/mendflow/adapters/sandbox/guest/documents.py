@@ -19,6 +19,9 @@ def select(page: str, selector: str, skipped: str) -> list[dict[str, Any]]:
         multi_valued_attributes=None,
         preserve_whitespace_tags={BeautifulSoup.ROOT_TAG_NAME},
     )
+    if soup.body:
+        # To a browser, what follows the end of the body is still in it.
+        soup.body.extend(list(soup.body.next_siblings))
     # A browser would have added these around a fragment.
     found = soup.select(selector) or ([soup] if selector in ("html", "body") else [])
     left_out = {id(tag) for tag in soup.select(skipped)} if skipped else set()
