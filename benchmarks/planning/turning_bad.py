@@ -1,4 +1,4 @@
-"""A simulation of two equivalent agents, of which one fails for a while. A task comes each second."""
+"""Simulates two equivalent agents, of which one fails for a while. A task comes each second."""
 
 from random import Random
 

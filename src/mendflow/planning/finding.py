@@ -28,18 +28,8 @@ class Finder:
         searches = [Search(scene, style, findings) for style in _STYLES]
         if scene.wanted and not _asks_for_more_than_outputs(scene):
             searches.insert(1, Search(scene, Style(by_names=True), findings))
-        for dives, tries, most_cost in ((1, 40, 0.5), (12, 150, 2.0)):
-            for search in searches if scene.wanted else searches[:1]:
-                if await _pursue(search, findings, dives):
-                    if scene.wanted and not findings.proven:
-                        # It may only have hidden a wrong step behind an effect.
-                        await _as_a_chain(scene, findings)
-                    return
-            await exchange_twins(scene, findings, tries, most_cost)
-            if scene.wanted and dives == 1 and not findings.proven:
-                await _as_a_chain(scene, findings)
-            if findings.proven:
-                return
+        if await _by_the_goal(scene, findings, searches):
+            return
         if not scene.wanted:
             await _pursue(searches[0], findings, 100)
             return
@@ -78,6 +68,23 @@ class Finder:
             for style, dives in zip(_STYLES, (300, 100, 30), strict=True):
                 if not findings.proven:
                     await _pursue(Search(scene, style, findings), findings, dives * effort)
+
+
+async def _by_the_goal(scene: Scene, findings: Findings, searches: list[Search]) -> bool:
+    """Whether following the goal's words, with no hypothesis, settles it."""
+    for dives, tries, most_cost in ((1, 40, 0.5), (12, 150, 2.0)):
+        for search in searches if scene.wanted else searches[:1]:
+            if await _pursue(search, findings, dives):
+                if scene.wanted and not findings.proven:
+                    # It may only have hidden a wrong step behind an effect.
+                    await _as_a_chain(scene, findings)
+                return True
+        await exchange_twins(scene, findings, tries, most_cost)
+        if scene.wanted and dives == 1 and not findings.proven:
+            await _as_a_chain(scene, findings)
+        if findings.proven:
+            return True
+    return False
 
 
 async def _as_a_chain(scene: Scene, findings: Findings) -> None:
