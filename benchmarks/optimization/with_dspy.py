@@ -1,6 +1,6 @@
 """DSPy's random search over demonstrations, on the same messages and model.
 
-uv run --no-project --with "dspy[litellm]" python -m benchmarks.optimization.with_dspy FOLDER URL MODEL
+Run it where DSPy is installed: python -m benchmarks.optimization.with_dspy FOLDER URL MODEL
 """
 
 import argparse

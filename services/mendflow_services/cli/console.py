@@ -30,6 +30,16 @@ def object_argument(flag: str, text: str) -> dict[str, Json]:
     return value
 
 
+def share_argument(text: str) -> float:
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise argparse.ArgumentTypeError("give a share between 0 and 1, such as 0.1 or 10%")
+    return share
+
+
 def add_tools_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tools", action="append", type=Path, metavar="FILE", help="a Python file of tools"

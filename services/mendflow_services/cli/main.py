@@ -19,6 +19,7 @@ COMMANDS = {
         "diagnose": "name the step and the cause of recorded failures",
         "repair": "find and verify a patch for a workflow's failing cases",
         "plan": "make a workflow for a goal from the workflows and tools at hand",
+        "optimize": "search for a version that is more accurate, cheaper or faster",
     },
     "Dify, n8n and Coze": {
         "import": "turn a platform's file into a workflow",

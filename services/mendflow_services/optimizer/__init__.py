@@ -1,1 +1,1 @@
-"""Draws up report cards of deployed workflows."""
+"""Draws up report cards of deployed workflows, and looks for better versions of them."""

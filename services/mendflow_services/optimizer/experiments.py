@@ -90,7 +90,7 @@ class Experiments:
 
     async def _search(self, key: str) -> ReportCard:
         # Only now, so that an optimizer with nothing to do stays small.
-        from mendflow.optimization import optimize
+        from mendflow.optimization.optimizer import optimize
 
         experiment = await self._store.change(key, status="running", message="reading the runs")
         if not experiment.is_open:

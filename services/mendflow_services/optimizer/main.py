@@ -1,31 +1,37 @@
-"""Wires the optimizer, which asks the monitor what was recorded."""
+"""Wires the optimizer: report cards from what the monitor recorded, and experiments."""
 
 from functools import partial
 
 from mendflow.adapters.analytics.recorded import read_recorded
-from mendflow.adapters.bus import insight
-from mendflow.adapters.bus.connection import UnavailableError
-from mendflow.model.base import Json
+from mendflow.adapters.bus import channels, experiments, insight
+from mendflow.adapters.bus.connection import patiently
+from mendflow.adapters.bus.leases import Leases
 from mendflow.model.insight import ReportRequest
 from mendflow.model.report_card import ReportCard
 from mendflow.optimization.baseline import baseline_card
+from mendflow_services.optimizer.experiments import Experiments
+from mendflow_services.optimizer.requests import Requests
+from mendflow_services.optimizer.traffic import ask_monitor
 from mendflow_services.service import Service
 
 
 async def serve(service: Service) -> None:
+    store, leases = experiments.ExperimentStore(service.bus), Leases(service.bus, service.id)
+    for one in (store, leases.bucket):
+        await patiently(one.provision, "creating the buckets")
+    requests, running = Requests(service, store), Experiments(service, store, leases)
     service.answer(insight.REPORT, partial(_report, service))
-    await service.run()
+    service.answer(experiments.START, requests.start)
+    service.answer(experiments.STOP, requests.stop)
+    service.consume_raw(experiments.DRIFT, requests.on_drift)
+    service.consume(channels.ERASED, requests.forget)
+    service.in_background(running.watch)
+    await service.run(running.drain)
 
 
 async def _report(service: Service, request: ReportRequest) -> ReportCard:
     name = request.workflow
     version = request.version or (await service.versions.release(name)).live
     workflow = await service.versions.workflow(name, version)
-
-    async def ask(query: str) -> list[dict[str, Json]]:
-        table = await insight.table(service.bus, query, {"workflow": name, "version": version})
-        if table.is_behind:
-            raise UnavailableError("the monitor is still reading a backlog; ask a little later")
-        return table.as_objects()
-
-    return baseline_card(workflow, version, await read_recorded(ask))
+    recorded = await read_recorded(partial(ask_monitor, service, workflow=name, version=version))
+    return baseline_card(workflow, version, recorded)

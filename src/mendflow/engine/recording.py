@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from hashlib import blake2b
 from typing import Literal
 
 from mendflow.engine.kinds import Request
@@ -224,6 +225,10 @@ class Continuation:
             self._unmet[_fingerprint(recorded.request)].pop(path, None)
 
 
+def request_key(request: Json) -> str:
+    return blake2b(_fingerprint(request).encode(), digest_size=12).hexdigest()
+
+
 def _fingerprint(request: Json) -> str:
     """Equal for requests that are equal as JSON, where 1 is 1.0."""
     plain = json.loads(json.dumps(request), parse_float=_whole_if_possible)
@@ -266,6 +271,8 @@ class Rehearsal:
     """Why a call that is held back would have been refused before it went out."""
     is_out_of_reach: Callable[[Request], bool] = lambda request: False
     """Whether a read cannot be made from here, and so is held back too."""
+    recall: Callable[[Question], Attempt | None] = lambda question: None
+    """How the same read ended in another trial."""
 
     def override(self, path: str) -> Attempt | None:
         for name in (path, without_indexes(path), step_id(path)) if self.overrides else ():
@@ -279,6 +286,8 @@ class Rehearsal:
         recorded = self.recording.calls.get(question.path)
         is_effect = question.effect != "read" or bool(recorded and recorded.effect != "read")
         rerun = not is_effect and not self.rerun.isdisjoint((question.path, step_id(question.path)))
+        if not is_effect and not rerun and (known := self.recall(question)):
+            return known
         ended = recorded and (recorded.attempt.answered or recorded.attempt.failure)
         if recorded and ended and not rerun and same_json(recorded.request, question.request):
             return recorded.attempt

@@ -6,15 +6,17 @@ from functools import partial
 
 from pydantic import Field, field_serializer
 
+from mendflow.engine.allowance import Allowance, RationedChat
 from mendflow.engine.kinds import Request
 from mendflow.engine.ports import Library, Runtime, Tool
-from mendflow.engine.recording import Recording, Rehearsal
+from mendflow.engine.recording import Question, Recording, Rehearsal, request_key
 from mendflow.engine.run import admit, run_in_memory
 from mendflow.engine.sealing import unseal
-from mendflow.engine.state import RunState
+from mendflow.engine.secrets import Secrets
+from mendflow.engine.state import Attempt, RunState
 from mendflow.engine.steps.tool import find_tool
 from mendflow.model.base import Json, Record
-from mendflow.model.events import Event
+from mendflow.model.events import AttemptFailed, Event, StepSucceeded
 from mendflow.model.failures import Failure, StepError
 from mendflow.model.messages import Task
 from mendflow.model.schemas import schema_problems, violations
@@ -30,6 +32,10 @@ class Trial(Record):
     answers: dict[str, Json] = Field({}, description="Answers by path, whatever is asked there.")
     rerun: frozenset[str] = Field(frozenset(), description="Reads to make afresh, by path or id.")
     offline: bool = Field(False, description="Make no read either.")
+    known: dict[str, dict[str, StepSucceeded | AttemptFailed]] = Field(
+        {}, description="How reads ended in other trials, by path and by `request_key`."
+    )
+    allowance: Allowance | None = None
 
     # With its defaults spelled out a workflow would differ: `json: null` sends a body.
     @field_serializer("workflow")
@@ -53,12 +59,31 @@ async def run_trial(
     recording = Recording(
         RunState.of(unseal(event, runtime.secrets) for event in log) for log in trial.logs
     )
-    vet = partial(_refusal, runtime.tools)
     past = Rehearsal(
-        recording, trial.overrides, trial.rerun, trial.offline, trial.answers, vet, is_out_of_reach
+        recording,
+        trial.overrides,
+        trial.rerun,
+        trial.offline,
+        trial.answers,
+        partial(_refusal, runtime.tools),
+        is_out_of_reach,
+        partial(_recall, trial, runtime.secrets),
     )
+    if trial.allowance:
+        runtime = replace(runtime, chat=RationedChat(runtime.chat, trial.allowance))
     runtime = replace(runtime, library=_WithCandidates(trial.called, runtime.library))
     return await run_in_memory(trial.workflow, admit(trial.task), runtime, past=past)
+
+
+def _recall(trial: Trial, secrets: Secrets, question: Question) -> Attempt | None:
+    answers = trial.known.get(question.path)
+    if not answers or not (event := answers.get(request_key(secrets.mask(question.request)))):
+        return None
+    event = unseal(event, secrets)
+    attempt = Attempt(0, 0, answered=True, value=event.value, usage=event.usage)
+    if isinstance(event, AttemptFailed) and not event.answered:
+        attempt.answered, attempt.failure = False, event.failure
+    return attempt
 
 
 def _refusal(tools: Mapping[str, Tool], request: Request) -> Failure | None:

@@ -1,1 +1,1 @@
-"""Measures workflows: the shape of their graphs, and their report cards."""
+"""Measures workflows, and searches by trials for versions that are better, cheaper or faster."""

@@ -5,7 +5,7 @@ one node whatever happens inside it. Depth follows dependencies, not the order i
 happened to run, so the same path through a workflow always has the same figures.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from graphlib import TopologicalSorter
 from hashlib import blake2b
@@ -16,6 +16,7 @@ from pydantic_core import to_json
 
 from mendflow.engine.state import Execution, RunState
 from mendflow.model.graph import Block, compile_workflow
+from mendflow.model.identity import ancestors
 from mendflow.model.workflow import Workflow
 
 
@@ -57,8 +58,15 @@ class Outline:
         walk = _Walk(dict(_once_each(self._places, "")))
         return walk.measure(self._places)._replace(communication_bytes=0)
 
-    def realized(self, state: RunState) -> GraphFigures:
-        return _Walk(state.executions).measure(self._places)
+    def realized(self, state: RunState, calls: Mapping[str, float] | None = None) -> GraphFigures:
+        """With `calls`, only those paths take time, and as long as it says."""
+        seconds = None
+        if calls is not None:
+            seconds = defaultdict[str, float](float)
+            for path, took in calls.items():
+                for holder in (path, *ancestors(path)):
+                    seconds[holder] += took
+        return _Walk(state.executions, seconds).measure(self._places)
 
 
 def _places(block: Block) -> list[_Place]:
@@ -84,8 +92,10 @@ def _once_each(places: list[_Place], prefix: str) -> Iterator[tuple[str, Executi
 
 
 class _Walk:
-    def __init__(self, executions: Mapping[str, Execution]) -> None:
-        self._executions = executions
+    def __init__(
+        self, executions: Mapping[str, Execution], seconds: Mapping[str, float] | None = None
+    ) -> None:
+        self._executions, self._seconds = executions, seconds
         self._depths: list[int] = []
         self._steps: set[str] = set()
         self._edges = self._bytes = 0
@@ -118,6 +128,8 @@ class _Walk:
                     end = self._items(inner, execution.path, end, in_turn=is_loop)
                 else:
                     seconds = max((execution.ended_at or 0) - execution.started_at, 0)
+                    if self._seconds is not None:
+                        seconds = self._seconds.get(execution.path, 0)
                     end = _Reach(end.depth + 1, end.seconds + seconds)
                     self._depths.append(end.depth)
             ends[step] = end

@@ -13,20 +13,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("version", type=int)
     parser.add_argument(
         "--canary",
-        type=_share,
+        type=console.share_argument,
         metavar="SHARE",
         help="only for this share of new tasks, such as 0.1 or 10%%; undone if it does worse",
     )
-
-
-def _share(text: str) -> float:
-    try:
-        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        share = 0
-    if not 0 < share < 1:
-        raise argparse.ArgumentTypeError("give a share between 0 and 1, such as 0.1 or 10%")
-    return share
 
 
 def main(args: argparse.Namespace) -> int:

@@ -7,7 +7,9 @@ from fastapi.staticfiles import StaticFiles
 
 from mendflow_services.monitor.dashboard import actions
 from mendflow_services.monitor.dashboard.pages import (
+    agents,
     executors,
+    experiments,
     incidents,
     overview,
     run,
@@ -34,6 +36,8 @@ PAGES = (
     "/workflows/{workflow}",
     "/workflows/{workflow}/specifications",
     "/workflows/{workflow}/report",
+    "/agents",
+    "/experiments",
     "/traces",
     "/traces?status=failed",
     "/traces/{trace}",
@@ -46,5 +50,6 @@ PAGES = (
 def add_dashboard(app: FastAPI, deps: Deps) -> None:
     app.state.deps = deps
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
-    for module in (overview, runs, run, incidents, workflows, traces, executors, sql, actions):
+    pages = (overview, runs, run, incidents, workflows, agents, experiments, traces, executors, sql)
+    for module in (*pages, actions):
         app.include_router(module.router, include_in_schema=False)

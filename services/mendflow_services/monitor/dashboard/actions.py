@@ -41,6 +41,27 @@ class SpecificationForm(Authored):
     id: str
 
 
+class AgentForm(Authored):
+    action: Literal["refresh"]
+    name: str
+
+
+class ExperimentForm(Authored):
+    action: Literal["stop"]
+    id: str
+
+
+@router.post("/agent")
+async def act_on_agent(form: AgentForm, deps: Given) -> Done:
+    agent = await deps.client.agent(form.name, refresh=True)
+    return Done(message=f"{form.name} has a life of {agent['life']:g}")
+
+
+@router.post("/experiment")
+async def act_on_experiment(form: ExperimentForm, deps: Given) -> Done:
+    return Done(message=f"it is {(await deps.client.stop_experiment(form.id))['status']}")
+
+
 @router.post("/task")
 async def act_on_task(form: TaskForm, deps: Given) -> Done:
     return Done(message=await _act_on_task(form, deps.client))

@@ -59,7 +59,7 @@ def render(request: Request, template: str, *, status_code: int = 200, **shown: 
         merged = {**request.query_params, **changes}
         return "?" + urlencode({name: one for name, one in merged.items() if one not in (None, "")})
 
-    page = _templates().get_template(f"{template}.html")
+    page = templates().get_template(f"{template}.html")
     html = page.render(
         shown,
         here=here,
@@ -72,19 +72,19 @@ def render(request: Request, template: str, *, status_code: int = 200, **shown: 
 
 
 @cache
-def _templates() -> "Environment":
+def templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    templates = Environment(
+    environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {spell.__name__: spell for spell in wording.FILTERS}
-    templates.globals["PAGE_ROWS"] = PAGE_ROWS
-    return templates
+    environment.filters |= {spell.__name__: spell for spell in wording.FILTERS}
+    environment.globals["PAGE_ROWS"] = PAGE_ROWS
+    return environment
 
 
 def page_of(page: int) -> str:

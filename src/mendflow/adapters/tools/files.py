@@ -41,13 +41,13 @@ def _marked_functions(path: Path) -> list[Callable[..., Any]]:
     if not path.is_file():
         cause = "this is a folder" if path.is_dir() else "there is no such file"
         raise BadInputError(f"{path}: {cause}; `tools` and --tools name Python files")
-    found = [value for value in vars(_import(path)).values() if declaration_of(value)]
+    found = [value for value in vars(import_file(path)).values() if declaration_of(value)]
     if not found:
         logger.warning("%s has no tools; mark its functions with @mendflow.tool", path)
     return found
 
 
-def _import(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     file = path.resolve()
     # Last, so that a sibling called queue.py or http.py cannot replace what mendflow imports.
     if str(file.parent) not in sys.path:

@@ -9,7 +9,7 @@ import warnings
 from pydantic import TypeAdapter, ValidationError
 
 from mendflow.model.base import Json
-from mendflow.model.expressions import ExpressionError
+from mendflow.model.expressions import ExpressionError, as_literal
 from mendflow.model.graph import formulas
 from mendflow.model.steps import Step
 from mendflow.model.validation.fields import field_problems
@@ -25,7 +25,7 @@ def marked(source: str) -> str:
 def literal(value: Json) -> Json:
     """The value, written so that no `${{` in it is evaluated."""
     if isinstance(value, str):
-        return value.replace("${{", "${{ '${{' }}")
+        return as_literal(value)
     if isinstance(value, list):
         return [literal(item) for item in value]
     if isinstance(value, dict):

@@ -4,7 +4,13 @@ from mendflow.model.expressions.errors import ExpressionError, Skipped
 from mendflow.model.expressions.expression import Expression, compile_expression
 from mendflow.model.expressions.names import Namespace, Reference
 from mendflow.model.expressions.template import Template, compile_template
-from mendflow.model.expressions.text import Marker, compile_condition, find_markers, split_text
+from mendflow.model.expressions.text import (
+    Marker,
+    as_literal,
+    compile_condition,
+    find_markers,
+    split_text,
+)
 
 __all__ = [
     "Expression",
@@ -14,6 +20,7 @@ __all__ = [
     "Reference",
     "Skipped",
     "Template",
+    "as_literal",
     "compile_condition",
     "compile_expression",
     "compile_template",

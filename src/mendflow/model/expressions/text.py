@@ -26,6 +26,11 @@ class Marker(NamedTuple):
     expression: Expression
 
 
+def as_literal(text: str) -> str:
+    """A template that gives this very text."""
+    return text.replace("${{", "${{ '${{' }}")
+
+
 def find_markers(text: str) -> list[Marker]:
     markers = []
     end = 0

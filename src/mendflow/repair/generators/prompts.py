@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mendflow.model.diagnosis import Cause
+from mendflow.model.expressions import as_literal
 from mendflow.model.patch import Edit, put, value_at
 from mendflow.model.problems import KeyPath, listed
 from mendflow.model.steps import ChatStep
@@ -165,11 +166,11 @@ class _Prompt:
         tactic = "constrain a prompt"
         if len(labels) == 1:
             line = f"If it applies, answer with exactly {labels[0]}, and nothing else."
-            edits = self._adding(text, _literal(line))
+            edits = self._adding(text, as_literal(line))
             yield self._candidate(edits, "name the answer", tactic, "poor_prompt", 1.8)
             return
         line = f"Answer with exactly one of these, and nothing else: {', '.join(labels)}."
-        naming = self._adding(text, _literal(line))
+        naming = self._adding(text, as_literal(line))
         found = [self._candidate(naming, "name the possible answers", tactic, "poor_prompt", 1.6)]
         # A small model strays from a list unless a schema holds it there. Labels that are only
         # compared with may be a few of many, so this takes cases that expect each of them.
@@ -226,7 +227,7 @@ class _Prompt:
             lines[f"Keep to the purpose: {purpose}"] = "content_deviation", 2.4
         for line, (cause, cost) in lines.items():
             yield self._candidate(
-                self._adding(text, _literal(line)),
+                self._adding(text, as_literal(line)),
                 f"add “{line[:60]}” to the prompt",
                 "constrain a prompt",
                 cause,
@@ -267,7 +268,7 @@ class _Prompt:
                 f"Example: {given}\nAnswer: {answer}\n\n"
                 for answer, given in list(examples.items())[:_MOST_EXAMPLES]
             )
-            edit = Edit(operator="replace", target=self._place, content=_literal(shown) + text)
+            edit = Edit(operator="replace", target=self._place, content=as_literal(shown) + text)
             yield self._candidate(
                 [edit],
                 "show the model answers from passing runs",
@@ -309,8 +310,3 @@ class _Prompt:
                 "context_conflict",
                 2.8,
             )
-
-
-def _literal(text: str) -> str:
-    """Text from a run must not become an expression."""
-    return text.replace("${{", "${{ '${{' }}")

@@ -74,7 +74,9 @@ async def overview(
 async def approvals(
     request: Request, deps: Given, workflow: Text = "", page: PageNumber = 1
 ) -> Response:
-    return render(request, "approvals", approvals=await _approvals(deps, workflow, page), page=page)
+    waiting = await _approvals(deps, workflow, page)
+    plans = await deps.client.waiting_goals() if page == 1 and not workflow else []
+    return render(request, "approvals", approvals=waiting, plans=plans, page=page)
 
 
 async def _approvals(deps: Deps, workflow: str, page: int = 1) -> list[Row]:
