@@ -16,7 +16,7 @@ def insertion(random: Random) -> Problem:
     [first, second, third], clauses = _NUMBERS.chain(random, 3)
     size = Part("size", "Give the size of a number.", first.inputs, "result", "abs({0})")
     root = replace(size, name="root", goal="Take the root.", body="int({0} ** 0.5)")
-    debt = replace(size, name="debt", goal="Count it as a debt.", body="-1 - abs({0})")
+    debt = replace(size, name="debt", goal="Count it as a debt.", body="-500 - 7 * abs({0})")
     chain = [first, debt, size, replace(root, requires="{0} >= 0"), second, third]
     clauses[1:1] = ["count it as a debt", "take the root"]
     return _NUMBERS.problem(sentence(clauses, random), chain, lambda v: through(chain, v))

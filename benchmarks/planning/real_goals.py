@@ -36,7 +36,10 @@ def load(folder: Path, half: str) -> dict[str, list[Goal]]:
 
 def sample(goals: list[Goal], size: int) -> list[Goal]:
     """In the set's order, so that goals with one catalogue follow one another."""
-    return [goals[at] for at in sorted(random.Random(0).sample(range(len(goals)), size))]
+    return [
+        goals[at]
+        for at in sorted(random.Random(0).sample(range(len(goals)), min(size, len(goals))))
+    ]
 
 
 def score(pairs: list[tuple[Graph, Graph]]) -> dict[str, float]:

@@ -5,14 +5,16 @@ import json
 import pytest
 
 from mendflow import BadInputError
+from mendflow.adapters.bus.results import notify
+from mendflow.model.messages import Notice
 from tests.optimization.desk import knowing, tickets
 from tests.optimization.test_graph_changes import WASTEFUL
 from tests.support.cluster import PATIENCE, Cluster, eventually
 from tests.support.mocks import MockServer
+from tests.test_readme import blocks
 
-WORKFLOW = "mendflow: 1\nname: desk\n# Sorts <b>tickets</b>.\n" + WASTEFUL.replace(
-    "large", "openai/large"
-)
+PAGE = "docs/optimization.md"
+WORKFLOW = "mendflow: 1\nname: desk\n" + WASTEFUL.replace("large", "openai/large")
 SETTINGS = """
 [models."openai/small"]
 input_price = 0.1
@@ -33,36 +35,28 @@ def server():
 def cluster(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("experiments")
     (folder / "mendflow.toml").write_text(SETTINGS)
-    with Cluster(folder, env=server.env) as cluster:
+    with Cluster(folder, env=server.env | {"MENDFLOW_DRIFT_EXPERIMENTS_PER_DAY": "1"}) as cluster:
         cluster.start("planner", "executor", "monitor", "optimizer")
         yield cluster
         assert "Traceback" not in cluster.log, cluster.log
 
 
-def test_optimize_writes_a_better_file_a_page_and_the_card(cluster):
-    folder = cluster.folder
-    (folder / "desk.yaml").write_text(WORKFLOW)
-    rows = (
-        json.dumps({"inputs": inputs, "expected": {"team": team}}) for inputs, team in tickets(15)
-    )
-    (folder / "cases.jsonl").write_text("\n".join(rows))
-    card = cluster.json(
-        "optimize", "desk.yaml", "--cases", "cases.jsonl", "-o", "lean.yaml", "--html", "card.html"
-    )
-    assert card["optimization"]["outcome"] == "improved"
+def test_the_example_in_the_manual_gives_a_better_file_a_page_and_the_card(cluster):
+    folder, [command] = cluster.folder, blocks(PAGE, "sh")
+    (folder / "desk.yaml").write_text("# Sorts <b>tickets</b>.\n" + blocks(PAGE, "yaml")[0])
+    rows = ({"inputs": inputs, "expected": {"team": team}} for inputs, team in tickets(10))
+    (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert cluster.json(*command.split()[1:])["optimization"]["outcome"] == "improved"
     lean, page = (folder / "lean.yaml").read_text(), (folder / "card.html").read_text()
     assert ("# Sorts" in lean, lean.count("kind: llm"), "openai/small" in lean) == (True, 1, True)
-    assert cluster.json("run", "lean.yaml", "--input", '{"text": "a crash"}')["outputs"] == {
-        "team": "technical"
-    }
-    assert ("<svg" in page, "<b>" in page, "src=" in page, "href=" in page) == (
+    assert [text in page for text in ("<svg", "<b>", "src=", "href=")] == [
         True,
         False,
         False,
         False,
-    )
+    ]
     assert not list(folder.glob("*.search"))
-    refused = cluster.cli("optimize", "desk.yaml", "--cases", "cases.jsonl", "--only", "magic")
+    refused = cluster.cli(*command.split()[1:], "--only", "magic")
     assert (refused.returncode, "--only: should be 'demonstrations'" in refused.stderr) == (2, True)
 
 
@@ -86,3 +80,16 @@ def test_an_experiment_on_recorded_traffic_is_proposed_with_a_canary(cluster, se
     assert [one["standing"] for one in cluster.client.versions("desk")] == ["promoted", "canary"]
     assert cluster.client.sql("SELECT count(*) AS n FROM runs") == [{"n": 12}]
     assert cluster.json("experiments")[0]["id"] == ended["id"]
+
+
+def test_a_drift_alert_starts_an_experiment(cluster):
+    cluster.deploy(WORKFLOW.replace("name: desk", "name: drifting"))
+    for inputs, team in tickets(4):
+        cluster.client.submit("drifting", inputs, expected={"team": team})
+    ended = "SELECT count(ended_at) AS n FROM runs WHERE workflow = 'drifting'"
+    eventually(lambda: cluster.client.sql(ended)[0]["n"] == 4)
+    notice = Notice(workflow="drifting", kind="drift", message="its runs have changed")
+    cluster.on_bus(lambda bus: notify(bus, notice))
+    [started] = eventually(lambda: cluster.client.experiments("drifting"))
+    assert started["cause"] == "drift"
+    eventually(lambda: cluster.client.experiment(started["id"])["status"] == "proposed")

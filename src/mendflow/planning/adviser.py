@@ -5,6 +5,7 @@ does not fit there, nor a value that the goal does not spell out.
 """
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -21,6 +22,7 @@ from mendflow.model.messages import Usage
 from mendflow.planning.catalogue import Entry
 from mendflow.planning.clauses import clauses_of
 from mendflow.planning.scene import Scene
+from mendflow.planning.words import terms_of
 
 _AGENTS_SHOWN = 40
 _MOST_PARTS = 16
@@ -150,4 +152,8 @@ def _in_own_words(entry: Entry, arguments: Sequence[_Argument], goal: str) -> li
             is_text = entry.agent.inputs[name].get("type") == "string"
             last += f" {name} “{value}”" if is_text else f" {name} {value}"
     first, *rest = *others, last
-    return [f"{entry.name} {first}", *rest]
+    # A word that stood twice would ask for the agent twice.
+    unsaid = [
+        part for part in re.split(r"[\W_]+", entry.name) if not terms_of(part) <= entry.goal_terms
+    ]
+    return [" ".join([*unsaid, first]), *rest]
