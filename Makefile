@@ -23,6 +23,7 @@ lint: extras
 
 schemas: install
 	$(BIN)/python -m mendflow_services.schemas schemas
+	$(BIN)/python -m mendflow_services.permissions infra/nats/users.conf
 
 # --inexact keeps extras that were installed before.
 install: $(UV)

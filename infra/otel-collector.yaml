@@ -8,9 +8,9 @@ receivers:
   otlp:
     protocols:
       grpc:
-        endpoint: 127.0.0.1:4317
+        endpoint: ${env:COLLECTOR_HOST:-127.0.0.1}:4317
       http:
-        endpoint: 127.0.0.1:4318
+        endpoint: ${env:COLLECTOR_HOST:-127.0.0.1}:4318
 
 processors:
   memory_limiter:

@@ -29,7 +29,7 @@ def main() -> None:
     choices = " | ".join(map(json.dumps, intents))
     grammar = r'root ::= "{\"intent\": \"" (' + choices + r') "\"}"'
     model = dspy.LM(
-        f"openai/{args.model}",
+        f"hosted_vllm/{args.model}",
         api_base=args.url,
         api_key="none",
         temperature=0,

@@ -8,6 +8,7 @@ with Cluster(tmp_path) as cluster:
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -92,7 +93,7 @@ class Cluster:
             stack.callback(self._end_all)
             for node in range(len(self.ports)):
                 self.start_broker(node)
-            self.client = stack.enter_context(BlockingClient(self.url))
+            self.client = stack.enter_context(self.connected())
             self._stack = stack.pop_all()
         return self
 
@@ -103,6 +104,9 @@ class Cluster:
     @property
     def log(self):
         return (self.folder / "services.log").read_text(errors="replace")
+
+    def connected(self):
+        return BlockingClient(self.url)
 
     def start_broker(self, node=0):
         command = [find_nats_server(print), "-js", "-a", "127.0.0.1", "-p", str(self.ports[node])]
@@ -136,7 +140,9 @@ class Cluster:
         def are_running():
             assert all(one.poll() is None for one in processes), self.log
             log = self.log
-            return all(f"is running as process {one.pid}\n" in log for one in processes)
+            return all(
+                re.search(rf"is running as process {one.pid}[\n\"]", log) for one in processes
+            )
 
         eventually(are_running)
         if self.alive("planner"):

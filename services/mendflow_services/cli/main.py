@@ -34,6 +34,12 @@ COMMANDS = {
         "promote": "make a version live",
         "rollback": "go back to the version that was live before",
     },
+    "Operations": {
+        "doctor": "check this machine and the running system",
+        "backup": "copy all that is stored into one file",
+        "restore": "put a backup into an empty folder or server",
+        "dead": "list the messages that a service gave up on; replay or drop them",
+    },
     "Healing": {
         "incidents": "list incidents, or show one with its diagnosis and repair",
         "reject": "turn a proposed version down",
