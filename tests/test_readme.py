@@ -4,11 +4,12 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks.system import up
 from mendflow_services.cli.main import SUMMARIES
-from tests.support.cluster import clean_environment, mendflow
+from tests.support.cluster import clean_environment, eventually, mendflow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,6 +39,23 @@ def test_the_walk_through_works(tmp_path):
             output = subprocess.check_output(program, cwd=tmp_path, env=clean_environment() | env)
             assert b"Hello, Ada!" in output
             assert b"succeeded" in output
+
+
+def test_the_tutorial_works(tmp_path):
+    page = "docs/tutorial.md"
+    (tmp_path / "orders.yaml").write_text(*blocks(page, "yaml"))
+    # A person reads on when these have appeared.
+    awaited = {"incidents": "interface_mismatch", "versions": "proposed", "result": '"due": 47'}
+    with up() as system:
+        for line in "".join(blocks(page, "sh")).splitlines():
+            _, command, *arguments = shlex.split(line)
+            run = partial(
+                mendflow, command, *arguments, cwd=tmp_path, env={"MENDFLOW_NATS_URL": system.url}
+            )
+            if command in awaited:
+                eventually(lambda run=run, text=awaited[command]: text in run().stdout)
+            else:
+                assert run().returncode == ("new-1" in line), line
 
 
 def test_every_link_and_command_in_the_manual_exists():
