@@ -327,3 +327,32 @@ def test_a_wrong_address_gets_a_page_that_says_so(cluster, browser, address, sta
     with browser.new_context(base_url=cluster.origin, extra_http_headers=bearer) as context:
         answer = context.request.get(address)
         assert (answer.status, "Go back</a>" in answer.text()) == (status, True)
+
+
+def test_an_experiment_shows_its_card_and_an_ailing_agent_is_refreshed(page, cluster, server):
+    server.chat(MARKUP)
+    cluster.deploy(f"""
+name: idle
+goal: {json.dumps(MARKUP)}
+heal: "off"
+inputs: {{n: {{type: integer}}}}
+steps:
+  muse: {{kind: llm, model: openai/any, prompt: {json.dumps(MARKUP)}}}
+outputs: {{share: "${{{{ 6 / inputs.n }}}}"}}
+""")
+    for number in (1, 2, 3, 0):
+        cluster.client.submit("idle", {"n": number}, id=f"n{number}")
+        await_run(cluster, f"idle.n{number}.1", "succeeded" if number else "failed")
+    page.goto("/agents")
+    row = page.locator("tr", has_text="idle")
+    expect(row).to_contain_text("ailing")
+    row.get_by_role("button", name="Refresh").click()
+    expect(row).not_to_contain_text("ailing")
+
+    cluster.client.start_experiment("idle")
+    page.goto("/experiments?workflow=idle")
+    page.get_by_role("link", name="idle, version 1").click()
+    expect(page.locator(".callout")).to_contain_text("Improved")
+    expect(page.locator(".scatter circle")).to_have_count(2)
+    expect(page.locator(".diff")).to_contain_text("class=planted")
+    assert page.locator(".planted").count() == 0

@@ -19,6 +19,8 @@ Closeness = Callable[[Sequence[str]], Sequence[Mapping[str, float]]]
 
 _GAIN = 4.0
 _FIRST_STEP, _FURTHER_STEP = 0.7, 1.5
+# No trial can refute a step with an effect, so the goal must say more of it.
+_RECALL_FOR_AN_EFFECT, _EFFECT_DOUBT = 0.6, 3.0
 _SHORTLIST = 40
 _FOLLOWS = re.compile(r"\b(then|it|them|that|result|outcome|finally|next)\b", re.IGNORECASE)
 _EACH = re.compile(r"\b(each|every)\b", re.IGNORECASE)
@@ -192,6 +194,8 @@ class Reading:
         if closeness:
             score, recall = score + _GAIN * closeness, max(recall, closeness)
         cost = _FIRST_STEP if is_untouched else _FURTHER_STEP
+        if not entry.agent.may_be_tried:
+            cost += _EFFECT_DOUBT * max(_RECALL_FOR_AN_EFFECT - recall, 0)
         return Mention(entry, score - cost, evidence, recall, words or own, clause)
 
     def _claim(
