@@ -45,7 +45,7 @@ def test_the_tutorial_works(tmp_path):
     page = "docs/tutorial.md"
     (tmp_path / "orders.yaml").write_text(*blocks(page, "yaml"))
     # A person reads on when these have appeared.
-    awaited = {"incidents": "interface_mismatch", "versions": "proposed", "result": '"due": 47'}
+    awaited = {"incidents": "Repair: verified", "versions": "proposed", "result": '"due": 47'}
     with up() as system:
         for line in "".join(blocks(page, "sh")).splitlines():
             _, command, *arguments = shlex.split(line)

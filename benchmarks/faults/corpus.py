@@ -55,7 +55,7 @@ class Subject:
     def files(self) -> Files:
         files, waiting = {}, [self.path]
         for path in waiting:
-            document = getattr(self.module, "document", None)
+            document = None if path.is_file() and path.suffix == ".yaml" else self.module.document
             workflow = import_document(document).workflow if document else read_workflow(path)
             workflow = workflow.model_copy(update={"name": self.name}) if document else workflow
             files[workflow.name] = workflow.as_written()

@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("url")
     parser.add_argument("model")
-    parser.add_argument("--programs", type=int, default=5, help="beyond its three fixed ones")
+    parser.add_argument("--programs", type=int, default=1, help="beyond its three fixed ones")
     args = parser.parse_args()
     intents, seen, unseen = draw(args.folder)
 

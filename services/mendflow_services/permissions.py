@@ -53,9 +53,9 @@ _DELETING = [f"{_STREAMS}.PURGE.*", f"{_STREAMS}.MSG.DELETE.*"]
 SERVICES = {
     "planner": [
         *_own("tasks.>", "runs.>", "tickets.>", "results.>", "goals.>", "facts.>", "executors.>"),
-        *_own("planner.>", "monitor.>", "allocation.>"),
+        *_own("planner.>"),
         *_buckets("versions", "releases", "agents", "plans", "goal_states", "waiting_goals"),
-        *_buckets("incidents", "ledger", "leases", "turns"),
+        *_buckets("incidents", "ledger", "leases"),
         *_DELETING,
         f"{_STREAMS}.UPDATE.{layout.TASKS.name}",
     ],
@@ -68,7 +68,7 @@ SERVICES = {
     "monitor": [*_ASKING, *_own("spans.>", "allocation.lost"), *_buckets("monitor")],
     "diagnoser": [
         *_TRIALS,
-        *_own("planner.deploy", "facts.>", "monitor.sql"),
+        *_own("planner.deploy", "facts.>"),
         *_buckets("incidents", "dossiers", "filed", "ledger", "profiles", "muted", "experience"),
         *_buckets("cursors", "leases"),
     ],

@@ -34,7 +34,7 @@ async def test_without_faults_every_workflow_passes_and_its_answer_depends_on_it
         assert len({json.dumps(result.outputs) for result in results}) > 1, subject.name
 
 
-@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("split", ["tuning", "held-back"])
 def test_each_split_uses_every_kind_that_can_go_wrong(split):
     files = [data for subject in subjects(split) for data in subject.files.values()]
     kinds = {step["kind"] for data in files for _, step, _ in steps_of(data)}

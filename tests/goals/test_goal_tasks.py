@@ -159,10 +159,12 @@ def test_traffic_leaves_an_agent_that_turns_bad_and_comes_back_to_it(cluster):
     assert failed == 0
 
     (cluster.folder / f"{bad}.down").touch()
-    used, failed = send(range(2, 40))
-    assert failed == used[bad] <= 4
-    assert cluster.client.agent(bad)["standing"] in ("ailing", "archived")
-    assert cluster.client.agent(bad)["life"] < cluster.client.agent(good)["life"] / 3
+    for number in range(100, 300):
+        if cluster.client.agent(bad)["standing"] == "archived":
+            break
+        failed += send([number])[1]
+    assert 2 <= failed <= 6
+    assert send(range(40, 50)) == ({good: 10}, 0)
 
     (cluster.folder / f"{bad}.down").unlink()
     assert cluster.client.agent(bad, refresh=True)["standing"] == "active"

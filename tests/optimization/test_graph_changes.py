@@ -169,3 +169,23 @@ outputs: {team: "${{ steps.each[0] }}", for_long: "${{ steps.second }}"}
     result = await optimized(text)
     assert result.found.after.model_calls == 1
     assert result.steps["second_passed"].after == ["size.long"]
+
+
+async def test_a_guard_that_no_case_trips_is_left_alone_but_a_review_before_a_switch_is_not():
+    def mind(model, messages):
+        return "yes" if messages[-1]["content"].startswith("Safe") else knowing(model, messages)
+
+    text = (
+        INPUTS
+        + """steps:
+  safe: {kind: llm, model: large, prompt: "Safe? ${{ inputs.text }}"}
+  sort: {kind: llm, model: large, prompt: "Team for: ${{ inputs.text }}"}
+  confirm: {kind: llm, model: large, prompt: "Confirm ${{ steps.sort }}"}
+  way: {kind: switch, cases: {refuse: "steps.safe == 'no' or steps.confirm == 'legal'"}}
+  refusal: {kind: set, after: [way.refuse], value: refused}
+outputs: {team: "${{ first(steps.refusal, steps.confirm) }}"}
+"""
+    )
+    result = await optimized(text, mind, models=["small"])
+    models = {name: step.model for name, step in result.steps.items() if step.kind == "llm"}
+    assert models == {"safe": "large", "sort": "small"}

@@ -193,8 +193,9 @@ class Planning:
         if self.needs_approval(choice):
             # No task waits for a person while an approved plan may still work.
             return None if any(_vitality(one, lives) for one in plans) else choice
-        if choice.plan.proof == "none" and known[0].proof == "passed":
-            heir = choice.plan.model_copy(update={"proof": "passed"})
+        if not task.expected and not task.cases:
+            # Only the old plan's answers speak for it, so neither may crowd the other out.
+            heir = choice.plan.model_copy(update={"proof": known[0].proof})
             choice = choice.model_copy(update={"plan": heir})
         await self.keep(task, choice)
         return choice

@@ -6,8 +6,6 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from mendflow.model.base import MendflowError
-from mendflow.model.graph import compile_workflow
-from mendflow.model.identity import ancestors, step_id
 from mendflow.model.optimization import ChangeKind, SearchOptions
 from mendflow.model.steps import ChatStep
 from mendflow.model.validation import problems_of
@@ -18,10 +16,11 @@ from mendflow.optimization.lab import Lab, all_of, key_of
 from mendflow.optimization.merit import Comparison, merit
 from mendflow.optimization.order import Order, in_order
 from mendflow.optimization.rewriting import Sheet
-from mendflow.optimization.runs import Run, deviation
+from mendflow.optimization.runs import Run
 from mendflow.optimization.scoring import Scorer
 from mendflow.optimization.splits import Split
 from mendflow.optimization.statistics import luck
+from mendflow.optimization.unscored import Survey, survey
 from mendflow.repair import RecordedCase
 from mendflow.repair.guards import forbidden
 
@@ -43,10 +42,7 @@ class Arena:
         self.candidates = [self.original]
         self.cases, self.scorer, self.options, self.progress = cases, scorer, options, progress
         self.lab: Lab = scorer.lab
-        self.ran: set[str] = set()
-        """The steps that trials of the original have reached."""
-        self.reads: set[str] = set()
-        self.relied_on: set[str] = set()
+        self.survey = Survey()
         self._by_text = {as_text(workflow.as_written()): self.original}
 
     async def open(self) -> None:
@@ -64,7 +60,7 @@ class Arena:
             raise MendflowError(f"the workflow cannot be measured as things stand: {said}")
         self.cases = Split(train, validation, test)
         self.original.runs = {k: run for k, run in self.original.runs.items() if k not in spoiled}
-        self._survey(runs)
+        self.survey = survey(self.original.workflow, runs)
 
     async def run(self, candidate: Candidate, cases: Sequence[RecordedCase]) -> list[Run]:
         async def one(case: RecordedCase) -> Run:
@@ -85,7 +81,7 @@ class Arena:
             with suppress(KeyError, ValidationError):
                 move.make(sheet := Sheet(workflow))
                 if not problems_of(sheet.workflow()):
-                    changed = in_order(Order(workflow, self.reads), sheet, self.reads)
+                    changed = in_order(Order(workflow, self.survey.reads), sheet, self.survey.reads)
             if changed is None or forbidden(*_without_copies(workflow, changed, move)):
                 return None
             workflow = changed
@@ -169,36 +165,9 @@ class Arena:
         by_checks = candidate.move.kind not in _STRUCTURAL
         for old, new in step.pairs:
             measured = self.scorer.measured(old, by_checks=by_checks)
-            if why := deviation(old, new, measured, self.relied_on):
+            if why := self.survey.deviation(old, new, measured, candidate.stand_ins):
                 return why
         return ""
-
-    def _survey(self, runs: Sequence[Run]) -> None:
-        executions = [one for run in runs for one in run.state.executions.values()]
-        self.ran = {step_id(one.path) for one in executions if one.attempts}
-        acting = {
-            step_id(path)
-            for one in executions
-            if one.effect != "read" or one.status == "held"
-            for path in (one.path, *ancestors(one.path))
-        }
-        self.reads = self.ran - acting
-        workflow = self.original.workflow
-        nodes = Order(workflow, self.reads).nodes
-        unreached = [node for name, node in nodes.items() if name not in self.ran]
-        templates = [one for node in unreached for one in node.templates.values()]
-        known = {name for run in runs for name in run.outputs}
-        templates += [
-            t for name, t in compile_workflow(workflow).outputs.items() if name not in known
-        ]
-        expressions = [one for template in templates for _, one in template.expressions]
-        expressions += [
-            one for node in unreached for some in node.conditions.values() for one in some
-        ]
-        references = (one for expression in expressions for one in expression.references)
-        self.relied_on = {
-            str(one.keys[0]) for one in references if one.root == "steps" and one.keys
-        }
 
 
 def _is_only_wrong_another_way(step: Comparison) -> bool:

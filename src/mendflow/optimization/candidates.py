@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from mendflow.model.expressions import Reference, compile_expression
 from mendflow.model.optimization import Change, ChangeKind, Level
 from mendflow.model.workflow import Workflow
 from mendflow.optimization.rewriting import Sheet
@@ -70,3 +71,14 @@ class Candidate:
     @property
     def aliases(self) -> dict[str, str]:
         return {new: old for move in self.moves for new, old in move.aliases.items()}
+
+    @property
+    def stand_ins(self) -> dict[str, Reference]:
+        """For each step that was removed, what is read in its place."""
+        removals = (move for move in self.moves if move.kind in ("prune", "merge"))
+        return {
+            move.step: reference
+            for move in removals
+            if move.instead
+            for reference in compile_expression(move.instead).references
+        }

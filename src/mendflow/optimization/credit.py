@@ -22,10 +22,10 @@ _MOST_CASES = 16
 
 async def credits(arena: Arena) -> AsyncIterator[Credit]:
     original, cases = arena.original, arena.cases.validation[:_MOST_CASES]
-    order, runs = Order(original.workflow, arena.reads), await arena.run(original, cases)
-    pruning = Pruning(order, arena.ran)
+    order, runs = Order(original.workflow, arena.survey.reads), await arena.run(original, cases)
+    pruning = Pruning(order, arena.survey.ran)
     for name, node in order.nodes.items():
-        if node.step.kind not in OUTSIDE | {"agent", "call"} or name not in arena.reads:
+        if node.step.kind not in OUTSIDE | {"agent", "call"} or name not in arena.survey.reads:
             continue
         arena.progress(f"measuring what {name} adds")
         ways = []

@@ -82,7 +82,7 @@ async def optimize(
             await search.run()
         async with stages.stage("test"):
             await decide(arena, search.best, verdict)
-        if verdict.before and arena.ran:
+        if verdict.before and arena.survey.ran:
             async with stages.stage("evidence"):
                 await _gather(arena, verdict, evidence)
     finally:

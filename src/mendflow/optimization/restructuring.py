@@ -29,7 +29,8 @@ def rearrangements(order: Order, ran: set[str]) -> Iterator[Move]:
         if _request(sheet[one.id]) == _request(sheet[other.id]) and _gates(one) == _gates(other):
             first, second = (other, one) if other.id in order.earlier[one.id] else (one, other)
             summary = f"remove {second.id}, which repeats {first.id}"
-            yield Move("merge", second.id, summary, partial(_share, first.id, second.id))
+            make = partial(_share, first.id, second.id)
+            yield Move("merge", second.id, summary, make, instead=value_of(first.id))
     for node in free:
         for edge in node.edges if not isinstance(node.step.after, AnyOf) else ():
             if edge.case is None and _only_delays(order, order.nodes[edge.step]):

@@ -50,15 +50,20 @@ class Search:
         return wants_it and fmean(run.score for run in self.best.runs.values()) < 1
 
     @property
-    def _ran(self) -> set[str]:
-        return self._arena.ran | self.best.aliases.keys()
+    def _open(self) -> set[str]:
+        """The steps that may be changed."""
+        survey = self._arena.survey
+        return (survey.ran - survey.guards) | self.best.aliases.keys()
 
     def _order(self) -> Order:
-        return Order(self.best.workflow, self._arena.reads)
+        return Order(self.best.workflow, self._arena.survey.reads)
 
     def _chats(self) -> dict[str, ChatStep]:
         """The dearest first."""
-        steps = {n: s for n, s in walk(self.best.workflow.steps) if isinstance(s, ChatStep)}
+        every = walk(self.best.workflow.steps)
+        steps = {
+            n: s for n, s in every if isinstance(s, ChatStep) and n not in self._arena.survey.guards
+        }
         spent = dict.fromkeys(steps, 0)
         for call in (call for run in self.best.runs.values() for call in run.calls):
             for name in steps.keys() & set(call.execution.path.replace("[", ".").split(".")):
@@ -67,15 +72,16 @@ class Search:
 
     def _savings(self) -> Iterator[Move]:
         order = self._order()
-        moves = list(rearrangements(order, self._ran))
-        yield from (move for move in moves if "repeats" in move.summary)
-        yield from Pruning(order, self._ran).moves()
+        moves = list(rearrangements(order, self._open))
+        # A step that only repeats another goes first, since that costs no trial a call.
+        yield from (move for move in moves if move.instead)
+        yield from Pruning(order, self._open).moves()
         yield from moves
 
     def _tunings(self, *, dearer_too: bool) -> Iterator[Move]:
         for name, step in self._chats().items():
             yield from self._ladder.others(name, step, dearer_too=dearer_too)
-        yield from settings(self._order(), self._ran, for_quality=dearer_too)
+        yield from settings(self._order(), self._open, for_quality=dearer_too)
 
     def _second_thoughts(self) -> Iterator[Move]:
         rethought = {move.step for move in self.best.moves if move.aliases} | {*self.best.aliases}
@@ -151,7 +157,7 @@ class Search:
 
     def _cheaper_ways(self, name: str) -> Iterator[Move]:
         order = self._order()
-        if name in order.nodes and (pruning := Pruning(order, self._ran)).may_go(name):
+        if name in order.nodes and (pruning := Pruning(order, self._open)).may_go(name):
             yield from pruning.without(name)
         if step := self._chats().get(name):
             yield from self._ladder.others(name, step, dearer_too=False)

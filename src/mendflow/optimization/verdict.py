@@ -6,7 +6,7 @@ from mendflow.optimization.arena import Arena
 from mendflow.optimization.candidates import Candidate
 from mendflow.optimization.lab import all_of
 from mendflow.optimization.merit import Comparison, merit
-from mendflow.optimization.runs import Run, deviation
+from mendflow.optimization.runs import Run
 
 MOST_LOOKS = 3
 # A gain that this many standard errors leave standing comes by luck one time in ten.
@@ -40,7 +40,7 @@ async def decide(arena: Arena, best: Candidate, verdict: Verdict) -> None:
         arena.progress(f"trying candidate {candidate.number} on the test cases")
         after = await all_of(arena.trial(candidate, case) for case in cases)
         verdict.looks += 1
-        why = _refusal(arena, Comparison(list(zip(verdict.before, after, strict=True))))
+        why = _refusal(arena, candidate, Comparison(list(zip(verdict.before, after, strict=True))))
         if not why:
             verdict.chosen, verdict.after = candidate, after
             return
@@ -60,10 +60,11 @@ def _finalists(arena: Arena, best: Candidate) -> list[Candidate]:
     return list(dict.fromkeys([*winners[: MOST_LOOKS - 1], *safe[:1], *winners]))[:MOST_LOOKS]
 
 
-def _refusal(arena: Arena, versus: Comparison) -> str:
+def _refusal(arena: Arena, candidate: Candidate, versus: Comparison) -> str:
     objective, count = arena.options.objective, len(versus.pairs)
     for old, new in versus.pairs:
-        if why := deviation(old, new, arena.scorer.measured(old, by_checks=True), arena.relied_on):
+        measured = arena.scorer.measured(old, by_checks=True)
+        if why := arena.survey.deviation(old, new, measured, candidate.stand_ins):
             return f"on a test case {why}"
     worth = merit(versus, objective, 0)
     if versus.gain < 0 and worth <= 0:

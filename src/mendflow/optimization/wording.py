@@ -45,7 +45,7 @@ def notes_on(
             f"Some candidates were dropped because {reasons[0]}; "
             f"a metric or a judge would score it."
         )
-    if arena.ran and (unseen := [name for name in steps if name not in arena.ran]):
+    if arena.survey.ran and (unseen := [name for name in steps if name not in arena.survey.ran]):
         yield (
             f"No trial reached {listed(unseen, 'and', 6)}, so nothing there was changed; add cases "
             "that go that way, or recorded runs if it follows an effect."

@@ -119,6 +119,6 @@ async def restore(bus: Bus, path: Path, manifest: Manifest, say: Say) -> None:
     await bus.js.delete_stream(RESTORING)
 
 
-async def _ask(bus: Bus, action: str, request: Json) -> dict[str, Json]:
+async def _ask(bus: Bus, action: str, request: Json) -> Json:
     subject = f"{api.DEFAULT_PREFIX}.STREAM.{action}"
     return await bus.requests.make(subject, json.dumps(request).encode())
