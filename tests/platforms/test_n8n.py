@@ -303,3 +303,11 @@ async def test_a_key_typed_into_a_node_becomes_a_secret_and_still_arrives():
     assert key not in json.dumps(imported.data)
     ran = await run_yaml(imported.workflow, secrets=imported.credentials)
     assert ran.outputs == {"Length": [{"n": len(key)}]}
+
+
+def test_a_version_written_as_text_is_that_version():
+    def imported(version):
+        node = n8n.node("set", version, mode="raw", jsonOutput='{"a": 1}')
+        return import_document(n8n.file({"Set": node})).workflow.steps
+
+    assert imported("3.4") == imported(3.4) != imported(1)

@@ -1,6 +1,7 @@
 """Picks a command and imports only that one, so that `--help` and `validate` answer at once."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -74,6 +75,8 @@ SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in g
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     name = _command_name(arguments)
     command = import_module(f"mendflow_services.cli.commands.{name}")
     parser = argparse.ArgumentParser(

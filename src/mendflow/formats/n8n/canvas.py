@@ -1,5 +1,6 @@
 """An n8n workflow's nodes, and the links between them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -37,8 +38,10 @@ class Node:
 
     @property
     def version(self) -> float:
-        version: float = self.raw["typeVersion"] if is_number(self.raw.get("typeVersion")) else 1
-        return version
+        """A file that a program or a model wrote may give it as text."""
+        written = str(self.raw.get("typeVersion")).strip()
+        version = float(written) if re.fullmatch(r"\d{1,4}(\.\d+)?", written) else 1.0
+        return int(version) if version.is_integer() else version
 
     @property
     def is_disabled(self) -> bool:
