@@ -76,7 +76,7 @@ async def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--large", required=True)
     parser.add_argument("--small")
-    parser.add_argument("--calls", type=int, default=600)
+    parser.add_argument("--calls", type=int, default=190)
     args = parser.parse_args()
     intents, seen, unseen = draw(args.folder)
     workflow = Workflow.model_validate(
