@@ -15,13 +15,15 @@ import dspy
 
 from benchmarks.optimization.messages import TASK, draw
 
+VALIDATION = 24
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("url")
     parser.add_argument("model")
-    parser.add_argument("--programs", type=int, default=1, help="beyond its three fixed ones")
+    parser.add_argument("--programs", type=int, default=2, help="beyond its three fixed ones")
     args = parser.parse_args()
     intents, seen, unseen = draw(args.folder)
 
@@ -50,11 +52,12 @@ def main() -> None:
     search = dspy.BootstrapFewShotWithRandomSearch(
         metric=lambda example, answer, trace=None: example.intent == answer.intent,
         num_candidate_programs=args.programs,
+        max_labeled_demos=len(intents),
         num_threads=1,
     )
-    started, half = time.monotonic(), len(examples) // 2
+    started = time.monotonic()
     with redirect_stdout(sys.stderr):
-        best = search.compile(program, trainset=examples[:half], valset=examples[half:])
+        best = search.compile(program, trainset=examples[VALIDATION:], valset=examples[:VALIDATION])
     figures = {"search_calls": len(model.history), "search_seconds": time.monotonic() - started}
     right = [best(message=row["text"]).intent == row["label"] for row in unseen]
     tokens = [call["usage"]["total_tokens"] for call in model.history[-len(unseen) :]]
