@@ -41,7 +41,7 @@ x-service: &service
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 45s
   secrets: [ca.pem]
-  volumes: ["./work:/work:ro"]
+  volumes: ["./project:/work:ro"]
   depends_on: [nats-0, nats-1, nats-2]
   healthcheck:
     test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8421/readyz')"]
@@ -91,7 +91,7 @@ services:
   monitor:
     <<: *service
     command: [serve, monitor, --probe-port, "8421"]
-    volumes: ["./work:/work:ro", "monitor:/data"]
+    volumes: ["./project:/work:ro", "monitor:/data"]
     ports: ["127.0.0.1:8420:8420"]
     environment:
       <<: *bus
