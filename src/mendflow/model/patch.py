@@ -129,7 +129,7 @@ def _apply(data: dict[str, Json], edit: Edit) -> None:
         case "remove":
             removed = parent.pop(key)  # type: ignore[arg-type]
             if is_step(edit.target):
-                _redirect(parent, str(key), _edges(removed), cases=True)
+                _redirect(parent, str(key), edges_in(removed), cases=True)
         case "swap":
             _swap(parent, edit)
         case _:
@@ -177,7 +177,7 @@ def _swap(parent: Json, edit: Edit) -> None:
                 step["after"] = after
         renamed = {first: second, second: first}
         for step in parent.values():
-            _set_edges(step, [str(renamed.get(edge, edge)) for edge in _edges(step)])
+            set_edges(step, [str(renamed.get(edge, edge)) for edge in edges_in(step)])
 
 
 def _reorder(mapping: dict[str, Json], keys: list[str]) -> None:
@@ -191,27 +191,27 @@ def _redirect(steps: Json, old: str, new: list[str], *, cases: bool) -> bool:
     for step in steps.values():
         edges = [
             redirected
-            for edge in _edges(step)
+            for edge in edges_in(step)
             for redirected in (
                 new if (edge.partition(".")[0] if cases else edge) == old else [edge]
             )
         ]
-        changed |= _set_edges(step, list(dict.fromkeys(edges)))
+        changed |= set_edges(step, list(dict.fromkeys(edges)))
         changed |= _redirect(step.get("steps", {}), old, new, cases=cases)
     return changed
 
 
-def _edges(step: dict[str, Json]) -> list[str]:
+def edges_in(step: dict[str, Json]) -> list[str]:
     after = step.get("after") or []
     edges: list[str] = after["any"] if isinstance(after, dict) else after
     return [after] if isinstance(after, str) else edges
 
 
-def _set_edges(step: dict[str, Json], edges: list[str]) -> bool:
-    if edges == _edges(step):
+def set_edges(step: dict[str, Json], edges: list[str]) -> bool:
+    if edges == edges_in(step):
         return False
     if not edges:
         del step["after"]
     else:
-        step["after"] = {"any": edges} if isinstance(step["after"], dict) else edges
+        step["after"] = {"any": edges} if isinstance(step.get("after"), dict) else edges
     return True

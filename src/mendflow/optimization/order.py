@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
 
 from mendflow.model.graph import Block, Node, compile_workflow
+from mendflow.model.patch import edges_in, set_edges
 from mendflow.model.steps import AgentStep, HttpStep, Step
 from mendflow.model.workflow import Workflow, walk
-from mendflow.optimization.rewriting import Sheet, edges, set_edges
+from mendflow.optimization.rewriting import Sheet
 
 
 class Order:
@@ -56,7 +57,7 @@ def in_order(before: Order, sheet: Sheet, reads: Collection[str]) -> Workflow | 
         step, first = sheet[lapse[0]], lapse[1]
         if isinstance(step.get("after"), dict) or lapse[0] in after.earlier[first]:
             return None
-        set_edges(step, [*edges(step), first])
+        set_edges(step, [*edges_in(step), first])
 
 
 def _is_fixed(name: str, step: Step, reads: Collection[str]) -> bool:

@@ -7,12 +7,13 @@ from functools import partial
 
 from mendflow.model.expressions import Reference, find_markers
 from mendflow.model.graph import Node
+from mendflow.model.patch import edges_in
 from mendflow.model.steps import ChatStep
 from mendflow.model.workflow import Workflow, walk
 from mendflow.optimization.candidates import Move
 from mendflow.optimization.memory import OUTSIDE
 from mendflow.optimization.order import Order
-from mendflow.optimization.rewriting import Sheet, edges, source_of, value_of
+from mendflow.optimization.rewriting import Sheet, source_of, value_of
 from mendflow.repair.sites import marked, sites_of
 
 _MOST_STAND_INS = 4
@@ -25,12 +26,9 @@ class Pruning:
     ran: set[str]
 
     def moves(self) -> Iterator[Move]:
-        """Later steps first: where one of them goes, those that only fed it go too."""
+        """Idle steps first, then later ones: where one goes, those that only fed it go too."""
         steps = [name for name in reversed(self.order.nodes) if self.may_go(name)]
-        for name in steps:
-            if self._is_idle(name):
-                yield Move("prune", name, f"remove {name}, which nothing reads", self._tidily(name))
-        for name in steps:
+        for name in sorted(steps, key=lambda name: not self._is_idle(name)):
             yield from self.without(name)
 
     def may_go(self, name: str) -> bool:
@@ -66,7 +64,7 @@ class Pruning:
 
     def _remove(self, name: str, source: str | None, sheet: Sheet) -> None:
         was_read = _read(sheet.workflow())
-        if source and any("." in edge for edge in edges(sheet[name])):
+        if source and any("." in edge for edge in edges_in(sheet[name])):
             # Its readers are skipped when it is, and must stay so.
             passed = sheet.free_name(f"{name}_passed")
             step = {"kind": "set", "after": sheet[name]["after"], "value": marked(source)}

@@ -8,10 +8,11 @@ from itertools import combinations
 from mendflow.model.base import Json
 from mendflow.model.expressions import find_markers
 from mendflow.model.graph import Node
+from mendflow.model.patch import edges_in, set_edges
 from mendflow.model.steps import AnyOf, LlmStep
 from mendflow.optimization.candidates import Move
 from mendflow.optimization.order import Order
-from mendflow.optimization.rewriting import Sheet, edges, set_edges, value_of
+from mendflow.optimization.rewriting import Sheet, value_of
 from mendflow.repair.sites import marked
 
 _MERGEABLE = {"kind", "model", "prompt", "system", "schema", "params", "after", "description"}
@@ -83,8 +84,8 @@ def _only_delays(order: Order, node: Node) -> bool:
 
 
 def _unchain(name: str, first: str, sheet: Sheet) -> None:
-    others = [edge for edge in edges(sheet[name]) if edge != first]
-    set_edges(sheet[name], [*others, *edges(sheet[first])])
+    others = [edge for edge in edges_in(sheet[name]) if edge != first]
+    set_edges(sheet[name], list(dict.fromkeys([*others, *edges_in(sheet[first])])))
 
 
 def _may_be_asked_together(order: Order, sheet: Sheet, one: Node, other: Node) -> bool:

@@ -6,7 +6,16 @@ from copy import deepcopy
 
 from mendflow.model.base import Json
 from mendflow.model.expressions import Reference
-from mendflow.model.patch import Edit, Patch, differences, is_step, put, value_at
+from mendflow.model.patch import (
+    Edit,
+    Patch,
+    differences,
+    edges_in,
+    is_step,
+    put,
+    set_edges,
+    value_at,
+)
 from mendflow.model.problems import KeyPath
 from mendflow.model.workflow import Workflow
 from mendflow.repair.sites import edits_for, sites_of
@@ -46,16 +55,15 @@ class Sheet:
 
     def remove(self, step: str) -> None:
         """What came after it now comes after what it came after."""
-        self.redirect(step, edges(self[step]))
+        self.redirect(step, edges_in(self[step]))
         del self.block_of(step)[step]
 
     def redirect(self, old: str, new: list[str]) -> None:
         for block in _blocks(self.data["steps"]):
             for step in block.values():
-                if old in edges(step):
-                    set_edges(
-                        step, [e for one in edges(step) for e in (new if one == old else [one])]
-                    )
+                if old in edges_in(step):
+                    moved = [e for one in edges_in(step) for e in (new if one == old else [one])]
+                    set_edges(step, list(dict.fromkeys(moved)))
 
     def read_instead(self, step: str, source: str) -> None:
         """Every expression that reads the step's value reads `source` in its place."""
@@ -68,20 +76,6 @@ class Sheet:
         }
         for edit in edits_for(changed):
             value_at(self.data, edit.target[:-1])[edit.target[-1]] = edit.content
-
-
-def edges(step: dict[str, Json]) -> list[str]:
-    after = step.get("after") or []
-    listed: list[str] = after["any"] if isinstance(after, dict) else after
-    return [after] if isinstance(after, str) else listed
-
-
-def set_edges(step: dict[str, Json], new: list[str]) -> None:
-    new = list(dict.fromkeys(new))
-    if not new:
-        step.pop("after", None)
-    else:
-        step["after"] = {"any": new} if isinstance(step.get("after"), dict) else new
 
 
 def source_of(reference: Reference) -> str:

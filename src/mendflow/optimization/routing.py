@@ -6,12 +6,13 @@ from functools import partial
 
 from mendflow.model.base import Json
 from mendflow.model.expressions import Reference
+from mendflow.model.patch import edges_in
 from mendflow.model.steps import AnyOf
 from mendflow.optimization.candidates import Move
 from mendflow.optimization.lab import key_of
 from mendflow.optimization.order import Order
 from mendflow.optimization.restructuring import take_over
-from mendflow.optimization.rewriting import Sheet, edges, source_of, value_of
+from mendflow.optimization.rewriting import Sheet, source_of, value_of
 from mendflow.optimization.rules import hard_cases_rule
 from mendflow.optimization.runs import Run
 from mendflow.repair.sites import marked
@@ -68,7 +69,7 @@ def _gate(name: str, rule: str, otherwise: str, sheet: Sheet) -> None:
     gate, step = sheet.free_name(f"{name}_needed"), sheet[name]
     choice = marked(f"{value_of(name)} if {value_of(gate)} == 'hard' else {otherwise}")
     take_over(sheet, name, sheet.free_name(f"{name}_result"), {"kind": "set", "value": choice})
-    after = {"after": edges(step)} if edges(step) else {}
+    after = {"after": edges_in(step)} if edges_in(step) else {}
     sheet.add(gate, {"kind": "switch", **after, "cases": {"hard": rule}}, beside=name, before=True)
     step["after"] = [f"{gate}.hard"]
 

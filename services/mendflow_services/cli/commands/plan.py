@@ -23,6 +23,7 @@ from mendflow.model.plans import Plan, PlanBudget
 from mendflow.model.workflow import Workflow
 from mendflow.planning import agent_of_tool, agent_of_workflow, parts_of, plan
 from mendflow_services.cli import console
+from mendflow_services.cli.new_files import check_output, write_output
 
 _MOST_LEFT_OUT_SHOWN = 10
 
@@ -55,7 +56,9 @@ def main(args: argparse.Namespace) -> int:
     text = dump_workflow(made.workflow) if made.workflow else None
     if made.workflow and text and args.output:
         is_json = args.output.suffix.lower() == ".json"
-        _write(args.output, json.dumps(made.workflow.as_written(), indent=2) if is_json else text)
+        written = json.dumps(made.workflow.as_written(), indent=2) if is_json else text
+        write_output(args.output, written)
+        console.say(f"wrote {args.output}")
     data = made.model_dump(mode="json", exclude={"alternatives": {"__all__": {"workflow"}}})
     console.print_reply(args, data, _describe(made, None if args.output else text))
     return 0 if made.verdict == "verified" else 1
@@ -73,10 +76,7 @@ def _library(folder: Path) -> dict[str, Workflow]:
 def _make_room(args: argparse.Namespace, workflows: dict[str, Workflow]) -> None:
     """Found out now, and not after the cases have had their effects."""
     out: Path = args.output
-    if out.is_dir() or not out.parent.is_dir():
-        raise BadInputError(f"{out}: cannot be written; name a file in a folder that exists")
-    if any(out.resolve() == one.resolve() for one in (args.cases, *(args.tools or ())) if one):
-        raise BadInputError(f"{out}: is an input of this command; choose another file")
+    check_output(out, *filter(None, (args.cases, *(args.tools or ()))))
     is_in_library = args.library and out.resolve().parent == args.library.resolve()
     namesake = workflows.get(out.stem)
     if namesake and namesake.goal == args.goal.strip() and is_in_library and parts_of(namesake):
@@ -115,14 +115,6 @@ async def _plan(args: argparse.Namespace, workflows: Mapping[str, Workflow]) -> 
             budget=PlanBudget(seconds=args.seconds),
             progress=console.say,
         )
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise BadInputError(f"{path}: {error.strerror}; choose another place") from None
-    console.say(f"wrote {path}")
 
 
 def _describe(made: Plan, text: str | None) -> str:
