@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from mendflow.model.expressions import Reference, find_markers
+from mendflow.model.expressions import Reference, find_markers, marked
 from mendflow.model.graph import Node
 from mendflow.model.patch import edges_in
 from mendflow.model.steps import ChatStep
@@ -14,7 +14,7 @@ from mendflow.optimization.candidates import Move
 from mendflow.optimization.memory import OUTSIDE
 from mendflow.optimization.order import Order
 from mendflow.optimization.rewriting import Sheet, source_of, value_of
-from mendflow.repair.sites import marked, sites_of
+from mendflow.repair.sites import sites_of
 
 _MOST_STAND_INS = 4
 _COSTLY = OUTSIDE | {"agent", "call"}

@@ -6,14 +6,13 @@ from functools import partial
 from itertools import combinations
 
 from mendflow.model.base import Json
-from mendflow.model.expressions import find_markers
+from mendflow.model.expressions import find_markers, marked
 from mendflow.model.graph import Node
 from mendflow.model.patch import edges_in, set_edges
 from mendflow.model.steps import AnyOf, LlmStep
 from mendflow.optimization.candidates import Move
 from mendflow.optimization.order import Order
 from mendflow.optimization.rewriting import Sheet, value_of
-from mendflow.repair.sites import marked
 
 _MERGEABLE = {"kind", "model", "prompt", "system", "schema", "params", "after", "description"}
 _REVIEW = (

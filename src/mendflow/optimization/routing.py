@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import partial
 
 from mendflow.model.base import Json
-from mendflow.model.expressions import Reference
+from mendflow.model.expressions import Reference, marked
 from mendflow.model.patch import edges_in
 from mendflow.model.steps import AnyOf
 from mendflow.optimization.candidates import Move
@@ -15,7 +15,6 @@ from mendflow.optimization.restructuring import take_over
 from mendflow.optimization.rewriting import Sheet, source_of, value_of
 from mendflow.optimization.rules import hard_cases_rule
 from mendflow.optimization.runs import Run
-from mendflow.repair.sites import marked
 
 
 def by_case(order: Order, cheap: Move, pairs: Sequence[tuple[Run, Run]]) -> Iterator[Move]:

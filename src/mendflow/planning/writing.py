@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from mendflow.formats.platforms.naming import StepIds
 from mendflow.formats.platforms.writing import key_of, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.plans import Agent
 from mendflow.model.workflow import Workflow
 from mendflow.planning.drafts import Call, Constant, Draft, Given, Source, Test, calls_behind
@@ -137,10 +138,10 @@ class _Writer:
             return written | step_for(step.call.entry.agent, arguments)
         assert step.axis
         inner = self._write_all(step.inner)
-        kept = {id_: {"kind": "set", "value": _marked(name)} for name, id_ in step.kept.items()}
+        kept = {id_: {"kind": "set", "value": marked(name)} for name, id_ in step.kept.items()}
         over = self._value(step.axis, step.maps, step.arm)
         block = {"kind": "map", "over": over, "steps": kept | inner}
-        output = {name: _marked(expression) for expression, name in step.handed_out.items()}
+        output = {name: marked(expression) for expression, name in step.handed_out.items()}
         if output:
             block["output"] = output if len(output) > 1 else next(iter(output.values()))
         return written | block
@@ -149,23 +150,23 @@ class _Writer:
         sources = {case: arm.outputs[name] for case, arm in self._arms.items()}
         read = {case: self._expression(source, (), case) for case, source in sources.items()}
         if len(set(read.values())) == 1:
-            return _marked(read["else"])
+            return marked(read["else"])
         roots = [source.root for source in sources.values()]
         if all(isinstance(root, Call) and (root, None) not in self._steps for root in roots):
-            return _marked(f"first({', '.join(read.values())})")
+            return marked(f"first({', '.join(read.values())})")
         chosen = (f"{read[case]} if steps.{self._switch} == {case!r} else " for case in self._tests)
-        return _marked("".join(chosen) + read["else"])
+        return marked("".join(chosen) + read["else"])
 
     def _condition(self, test: Test) -> str:
         value = self._expression(test.source, (), None)
         if isinstance(test.value, bool):
-            return _marked(value if test.value else f"not {value}")
-        return _marked(f"{value} {test.operator} {test.value!r}")
+            return marked(value if test.value else f"not {value}")
+        return marked(f"{value} {test.operator} {test.value!r}")
 
     def _value(self, source: Source, maps: tuple[_Step, ...], arm: str | None) -> Json:
         if isinstance(source.root, Constant):
             return literal(json.loads(source.root.json))
-        return _marked(self._expression(source, maps, arm))
+        return marked(self._expression(source, maps, arm))
 
     def _expression(self, source: Source, maps: tuple[_Step, ...], arm: str | None) -> str:
         if isinstance(source.root, Call):
@@ -227,7 +228,3 @@ def _title(test: Test) -> str:
     if isinstance(test.value, bool):
         return keys[-1] if test.value else f"not {keys[-1]}"
     return {">": "high", "<": "low"}.get(test.operator[0], "same") + f" {keys[-1]}"
-
-
-def _marked(expression: str) -> str:
-    return f"${{{{ {expression} }}}}"

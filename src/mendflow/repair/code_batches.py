@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.messages import Task
 from mendflow.model.workflow import Workflow
 from mendflow.repair.lab import Lab, Version
@@ -80,7 +81,7 @@ async def run_variants(
     """For each source, its value or `NoValue.ERROR` in each call; None if that cannot be told."""
     if kind not in _DRIVERS:
         return [None] * len(sources)
-    arguments = {name: f"${{{{ inputs.{name} }}}}" for name in ("sources", "calls")}
+    arguments = {name: marked(f"inputs.{name}") for name in ("sources", "calls")}
     workflow = Workflow.model_validate(
         {
             "mendflow": 1,

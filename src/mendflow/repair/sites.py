@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mendflow.model.base import Json
-from mendflow.model.expressions import Expression, compile_expression, find_markers
+from mendflow.model.expressions import Expression, compile_expression, find_markers, marked
 from mendflow.model.graph import Formula, formulas
 from mendflow.model.patch import Edit
 from mendflow.model.problems import KeyPath, dotted
@@ -96,10 +96,6 @@ def _as_field(source: str) -> Json:
         return ast.literal_eval(source)
     except (ValueError, SyntaxError):
         return marked(source)
-
-
-def marked(source: str) -> str:
-    return "${{ " + source + " }}"
 
 
 def placed_steps(steps: Mapping[str, Step], path: KeyPath = ()) -> Iterator[Placed]:

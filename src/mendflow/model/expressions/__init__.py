@@ -9,6 +9,7 @@ from mendflow.model.expressions.text import (
     as_literal,
     compile_condition,
     find_markers,
+    marked,
     split_text,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "compile_expression",
     "compile_template",
     "find_markers",
+    "marked",
     "split_text",
 ]

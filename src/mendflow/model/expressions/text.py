@@ -26,6 +26,11 @@ class Marker(NamedTuple):
     expression: Expression
 
 
+def marked(source: str) -> str:
+    """A template that gives the value of this expression."""
+    return f"{OPEN} {source} {CLOSE}"
+
+
 def as_literal(text: str) -> str:
     """A template that gives this very text."""
     return text.replace("${{", "${{ '${{' }}")

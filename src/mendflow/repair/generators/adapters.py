@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mendflow.model.expressions import split_text
+from mendflow.model.expressions import marked, split_text
 from mendflow.model.expressions.text import sole_expression
 from mendflow.model.patch import Edit, put
 from mendflow.repair.generators.conversions import AS_IT_IS, Conversion
 from mendflow.repair.generators.uses import Use
 from mendflow.repair.scene import Scene
-from mendflow.repair.sites import Site, marked
+from mendflow.repair.sites import Site
 from mendflow.repair.syntax import EACH, Path, Source, key_read, reading
 
 _VARIABLES = ("each", "inner", "part", "piece", "bit")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.failures import Failure
 from mendflow.model.patch import Edit, put, value_at
 from mendflow.model.problems import KeyPath
@@ -11,7 +12,7 @@ from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.sight import Sight
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
-from mendflow.repair.sites import Placed, marked
+from mendflow.repair.sites import Placed
 
 _REFUSALS = frozenset({"tool_arguments", "unknown_tool", "http", "bad_input"})
 _NAMED = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mendflow.model.diagnosis import Cause
-from mendflow.model.expressions import as_literal
+from mendflow.model.expressions import as_literal, marked
 from mendflow.model.patch import Edit, put, value_at
 from mendflow.model.problems import KeyPath, listed
 from mendflow.model.steps import ChatStep
@@ -15,7 +15,7 @@ from mendflow.repair.generators.sight import Sight
 from mendflow.repair.generators.uses import Use, uses_in
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.scene import Scene
-from mendflow.repair.sites import Placed, marked
+from mendflow.repair.sites import Placed
 from mendflow.repair.syntax import leaves
 
 # A model's new answer is evidence only if some check or expectation holds it to account.

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
+from mendflow.model.expressions import marked
 from mendflow.model.graph import edges_of
 from mendflow.model.patch import Edit, put
 from mendflow.model.steps import AnyOf, LoopStep, SwitchStep
@@ -16,7 +17,7 @@ from mendflow.repair.generators.sight import Sight
 from mendflow.repair.generators.vocabulary import Vocabulary
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
-from mendflow.repair.sites import Placed, marked
+from mendflow.repair.sites import Placed
 from mendflow.repair.syntax import kind_of, reading
 
 _ENOUGH_ROUNDS = 100

@@ -9,12 +9,13 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from mendflow.model.expressions import marked
 from mendflow.model.patch import Edit
 from mendflow.repair.candidates import Candidate
 from mendflow.repair.generators.expressions import FITTED_BITS
 from mendflow.repair.generators.uses import Use, produced, uses_in
 from mendflow.repair.scene import Scene
-from mendflow.repair.sites import edits_for, marked
+from mendflow.repair.sites import edits_for
 from mendflow.repair.syntax import Source, leaves
 
 _CODE = """\
