@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean, median
 
-from mendflow.diagnosis.fields import spell
 from mendflow.diagnosis.flow import MODELS, SERVICES, Flow, Part, Site
 from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewriting, rewritten
 from mendflow.diagnosis.inquiry import Finding, Inquiry
@@ -238,7 +237,7 @@ class Counterfactuals:
         if hypothesis.adapts is None or hypothesis.cause != "interface_mismatch":
             return None
         site, reference = hypothesis.adapts
-        source = compile_expression(spell(reference.root, reference.keys))
+        source = compile_expression(reference.source)
         origin = self._flow.origin(Site(site.key, site.place, source))
         if origin is None or inquiry.kind(origin) not in SERVICES | MODELS:
             return None

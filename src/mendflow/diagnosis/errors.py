@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mendflow.diagnosis import misfits
-from mendflow.diagnosis.fields import dig, scalars, spell
+from mendflow.diagnosis.fields import dig, scalars
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, SERVICES
 from mendflow.diagnosis.inquiry import (
     CERTAIN,
@@ -20,6 +20,7 @@ from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.text import garbled
 from mendflow.diagnosis.wording import cause_in, is_about_network, is_defect, misfit_in, status_of
 from mendflow.model.diagnosis import Cause
+from mendflow.model.expressions import spell
 from mendflow.model.failures import Failure
 from mendflow.model.trace import TraceNode
 from mendflow.model.values import as_text, preview, same_json

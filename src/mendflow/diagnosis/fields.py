@@ -1,6 +1,5 @@
 """Places inside JSON values: walking, reading, changing and spelling them."""
 
-import keyword
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -68,16 +67,6 @@ def overlap(left: Keys, right: Keys) -> bool:
         a == b or isinstance(a, int) or isinstance(b, int)
         for a, b in zip(left, right, strict=False)
     )
-
-
-def spell(root: str, keys: Sequence[str | int]) -> str:
-    """The expression that reads a place."""
-    return root + "".join(f".{key}" if _is_plain(key) else f"[{key!r}]" for key in keys)
-
-
-def _is_plain(key: str | int) -> bool:
-    is_name = isinstance(key, str) and key.isascii() and key.isidentifier()
-    return is_name and not keyword.iskeyword(str(key)) and not str(key).startswith("__")
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mendflow.diagnosis.fields import Keys, dig, overlap, spell
+from mendflow.diagnosis.fields import Keys, dig, overlap
 from mendflow.diagnosis.tracing import settings_of, visible
 from mendflow.model.base import Json
 from mendflow.model.expressions import Expression, Reference
@@ -36,7 +36,7 @@ class Site:
     def copied(self) -> Reference | None:
         """What it reads, if it does nothing but read."""
         match self.expression.references:
-            case [only] if spell(only.root, only.keys) == self.expression.source:
+            case [only] if only.source == self.expression.source:
                 return only
         return None
 

@@ -6,17 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, islice
 
 from mendflow.diagnosis.answers import compared_with
-from mendflow.diagnosis.fields import (
-    ABSENT,
-    Keys,
-    dig,
-    overlap,
-    scalars,
-    spell,
-    type_of,
-    walk,
-    words,
-)  # fmt: skip
+from mendflow.diagnosis.fields import ABSENT, Keys, dig, overlap, scalars, type_of, walk, words
 from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part, Site
 from mendflow.diagnosis.inquiry import Inquiry
 from mendflow.diagnosis.mutations import UNITS, Change, mutations
@@ -26,7 +16,7 @@ from mendflow.diagnosis.scope import InScope
 from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
-from mendflow.model.expressions import Reference
+from mendflow.model.expressions import Reference, spell
 from mendflow.model.steps import SwitchStep
 from mendflow.model.values import is_number, preview
 
@@ -136,7 +126,7 @@ class Hypotheses:
     ) -> Iterator[Hypothesis]:
         """What if another value was meant, or this one in another form or with one more term?"""
         part = self._flow.parts[site.key]
-        source, text = site.expression.source, spell(reference.root, reference.keys)
+        source, text = site.expression.source, reference.source
         found = list(re.finditer(rf"(?<![\w.]){re.escape(text)}(?!\w)", source))
         keys, value = read(names, reference)
         is_there = keys == reference.keys and value is not ABSENT
@@ -155,11 +145,11 @@ class Hypotheses:
             )
             # Reading around a skipped step can give the right output, though its work is undone.
             bypasses = value is ABSENT and part.is_outputs
-            for new in () if bypasses else each_replaced(spell(other.root, other.keys)):
+            for new in () if bypasses else each_replaced(other.source):
                 flags = {"is_telling": is_namesake, "is_apparent": is_namesake}
                 yield rewriting(part, site, new, cause, likelihood, **flags)
             if value is ABSENT and is_elsewhere:
-                for new in each_replaced(f"first({text}, {spell(other.root, other.keys)})"):
+                for new in each_replaced(f"first({text}, {other.source})"):
                     yield rewriting(part, site, new, cause, likelihood)
         discount = 1 if self._is_from_outside(site, reference) else 0.7
         for form, cause, likelihood in _conversions(value) if is_there or value is ABSENT else ():
@@ -176,7 +166,7 @@ class Hypotheses:
                 )
         for term in self._in_scope.unread_numbers(site, names) if is_number(value) else ():
             for sign in "+-*":
-                for new in each_replaced(f"({text} {sign} {spell(term.root, term.keys)})"):
+                for new in each_replaced(f"({text} {sign} {term.source})"):
                     yield rewriting(part, site, new, usual, 0.6 * discount + 0.1)
 
     def _is_from_outside(self, site: Site, reference: Reference) -> bool:

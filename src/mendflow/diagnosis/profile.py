@@ -8,14 +8,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from mendflow.diagnosis import shapes
-from mendflow.diagnosis.fields import ABSENT, Keys, dig, scalars, spell
+from mendflow.diagnosis.fields import ABSENT, Keys, dig, scalars
 from mendflow.diagnosis.flow import EXPRESSIONS, INPUTS
 from mendflow.diagnosis.recorded import Recorded, is_abridged
 from mendflow.diagnosis.shapes import Breach, Shape
 from mendflow.diagnosis.specs import specification
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Evidence, Specification
-from mendflow.model.expressions import ExpressionError, Skipped, compile_expression
+from mendflow.model.expressions import ExpressionError, Skipped, compile_expression, spell
 from mendflow.model.trace import Trace, TraceNode
 from mendflow.model.values import same_json
 

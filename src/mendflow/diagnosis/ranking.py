@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mendflow.diagnosis.fields import spell
 from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
 from mendflow.diagnosis.precedents import symptom
 from mendflow.diagnosis.shapes import shortened
 from mendflow.model.diagnosis import EXTERNAL, STRATEGIES, Cause, Diagnosis, Evidence, Suspect
+from mendflow.model.expressions import spell
 
 # Below this, naming a cause would be a guess.
 _CONVINCING = 0.14

@@ -1,16 +1,16 @@
 """A trace with what is needed to read it: its steps by key, and what their expressions saw."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 from mendflow.diagnosis.fields import ABSENT, Keys, dig
 from mendflow.diagnosis.flow import MODELS, Flow, Site
 from mendflow.diagnosis.tracing import key_of, visible
+from mendflow.engine.secrets import MASKS
 from mendflow.model.base import Json
-from mendflow.model.expressions import ExpressionError, Namespace, Reference, Skipped
+from mendflow.model.expressions import ExpressionError, Lookup, Namespace, Reference, Skipped
 from mendflow.model.identity import without_indexes
 from mendflow.model.trace import Trace, TraceNode
 from mendflow.model.values import same_json
@@ -18,17 +18,6 @@ from mendflow.model.values import same_json
 Names = dict[str, object]
 
 _ROUND = re.compile(r"(.*)\[(\d+)\]$")
-
-
-@dataclass(frozen=True)
-class Lookup(Namespace):
-    read: Callable[[str], Json]
-
-    def lookup(self, name: str) -> Json:
-        return self.read(name)
-
-
-SECRETS = Lookup(lambda name: "***")
 
 
 def has_value(node: TraceNode) -> bool:
@@ -145,7 +134,7 @@ class Recorded:
         if path in self.at:
             node = self.at[path]
             names["output"] = node.details.get("answer", node.output)
-        return names | {"steps": Lookup(value), "errors": Lookup(error), "secrets": SECRETS}
+        return names | {"steps": Lookup(value), "errors": Lookup(error), "secrets": MASKS}
 
     def _given_by(self, block: str) -> Names:
         round_ = _ROUND.match(block)

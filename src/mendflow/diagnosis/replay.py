@@ -9,9 +9,16 @@ from dataclasses import dataclass, field, replace
 
 from mendflow.diagnosis.fields import ABSENT, Keys, dig, replaced, scalars
 from mendflow.diagnosis.flow import CODE, Flow, Part
-from mendflow.diagnosis.recorded import SECRETS, Lookup, Names, Recorded, has_value
+from mendflow.diagnosis.recorded import Names, Recorded, has_value
+from mendflow.engine.secrets import MASKS
 from mendflow.model.base import Json
-from mendflow.model.expressions import ExpressionError, Skipped, compile_condition, compile_template
+from mendflow.model.expressions import (
+    ExpressionError,
+    Lookup,
+    Skipped,
+    compile_condition,
+    compile_template,
+)
 from mendflow.model.graph import Edge, Node, edges_of
 from mendflow.model.steps import AnyOf, Fallback, SwitchStep
 from mendflow.model.trace import TraceNode
@@ -109,7 +116,7 @@ class Replay:
     def _workflow(
         self, key: str, prefix: str, inputs: Json, *, shifted: bool
     ) -> tuple[dict[str, Json], list[bool | None]]:
-        scope = self._block(key, prefix, {"inputs": inputs, "secrets": SECRETS}, None, shifted)
+        scope = self._block(key, prefix, {"inputs": inputs, "secrets": MASKS}, None, shifted)
         node = self._node_of(self._flow.inside[key][-1])
         outputs = {}
         for name, template in node.templates.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from mendflow.diagnosis.fields import ABSENT, overlap, spell, type_of, walk, words
+from mendflow.diagnosis.fields import ABSENT, overlap, type_of, walk, words
 from mendflow.diagnosis.flow import INPUTS, Flow, Site
 from mendflow.diagnosis.recorded import Names, read
 from mendflow.model.base import Json
@@ -58,7 +58,7 @@ class InScope:
             purpose = site.key.rpartition(".")[2]
         meant = words(purpose)
         shared = len(meant & words(own))
-        is_related = bool(meant & words(spell(reference.root, reference.keys)))
+        is_related = bool(meant & words(reference.source))
         found = []
         for other, candidate in self._values(site, names):
             name, is_elsewhere = _last_name(other), _owner(other) != _owner(reference)

@@ -8,11 +8,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from mendflow.diagnosis.fields import DEPTH, WIDTH, Keys, folded, spell, type_of, walk
+from mendflow.diagnosis.fields import DEPTH, WIDTH, Keys, folded, type_of, walk
 from mendflow.diagnosis.specs import specification
 from mendflow.diagnosis.text import garbled
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Evidence, Specification
+from mendflow.model.expressions import spell
 from mendflow.model.trace import TraceNode
 from mendflow.model.values import is_number, preview
 

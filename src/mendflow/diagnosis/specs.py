@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Literal
 
-from mendflow.diagnosis.fields import Keys, spell
+from mendflow.diagnosis.fields import Keys
 from mendflow.diagnosis.flow import INPUTS, Flow, Part
 from mendflow.model.diagnosis import Specification
+from mendflow.model.expressions import spell
 from mendflow.model.steps import AnyOf
 from mendflow.model.workflow import Workflow
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import permutations
 
 from mendflow.diagnosis import answers, json_answers
-from mendflow.diagnosis.fields import scalars, spell
+from mendflow.diagnosis.fields import scalars
 from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Part, Reach, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.misfits import RESHAPED, cause_of
@@ -241,7 +241,7 @@ def _checked_in_another_form(inquiry: Inquiry) -> Iterator[Finding]:
         is_scaled = (
             is_number(value) and is_number(other) and other and round(value / other, 6) in UNITS
         )
-        text = spell(reference.root, reference.keys)
+        text = reference.source
         origin = flow.origin(Site(site.key, site.place, compile_expression(text)))
         if (is_text or is_scaled) and origin and inquiry.kind(origin) in SERVICES:
             said = f"{text} is {preview(value)}, where the check looks for {preview(other)}."

@@ -1,27 +1,18 @@
 """What one round of a block can see: names for its expressions, and the edges taken."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from mendflow.engine.budget import Ledger
 from mendflow.engine.context import RunContext, UnknownValueError
 from mendflow.engine.state import Execution
 from mendflow.model.base import Json
-from mendflow.model.expressions import Expression, ExpressionError, Namespace, Skipped, Template
+from mendflow.model.expressions import Expression, ExpressionError, Lookup, Skipped, Template
 from mendflow.model.failures import StepError
 from mendflow.model.graph import Block, Edge, Node
 from mendflow.model.steps import AnyOf
 from mendflow.model.values import UnfitValueError, as_json
 
 Names = Mapping[str, object]
-
-
-@dataclass(slots=True)
-class _Lookup(Namespace):
-    read: Callable[[str], Json]
-
-    def lookup(self, name: str) -> Json:
-        return self.read(name)
 
 
 class Scope:
@@ -43,10 +34,10 @@ class Scope:
         self.call_depth = call_depth
         self._outer = outer
         self.names: dict[str, object] = {
-            **(outer.names if outer else {"secrets": _Lookup(run.runtime.secrets.lookup)}),
+            **(outer.names if outer else {"secrets": Lookup(run.runtime.secrets.lookup)}),
             **names,
-            "steps": _Lookup(self.value_of),
-            "errors": _Lookup(self._error_of),
+            "steps": Lookup(self.value_of),
+            "errors": Lookup(self._error_of),
         }
 
     def value_of(self, step: str) -> Json:

@@ -17,10 +17,13 @@ from urllib.parse import quote, quote_plus
 
 from mendflow.model.base import Json
 from mendflow.model.events import Redaction
+from mendflow.model.expressions import Lookup
 from mendflow.model.failures import StepError
 
 PREFIX = "MENDFLOW_SECRET_"
 MASK = "***"
+# What `secrets` holds where an expression is evaluated on a log's values.
+MASKS = Lookup(lambda name: MASK)
 # Part of a shorter secret's base64 would turn up in harmless text.
 _SHORTEST_IN_BASE64 = 8
 # A mask that stands for no text, and keeps apart two keys that would otherwise be equal.

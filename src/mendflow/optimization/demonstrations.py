@@ -8,6 +8,7 @@ from itertools import zip_longest
 from random import Random
 from typing import NamedTuple
 
+from mendflow.engine.secrets import MASK
 from mendflow.model.base import Json
 from mendflow.model.expressions import as_literal, find_markers
 from mendflow.model.graph import compile_workflow
@@ -21,7 +22,6 @@ from mendflow.optimization.runs import Run
 
 _MOST, _LONGEST, _ALL_CHARACTERS = 24, 2_000, 12_000
 _SHORT_FRAME = 60
-_MASK = "***"
 
 
 class _Example(NamedTuple):
@@ -97,7 +97,7 @@ def _example(
         if isinstance(answer, str) and not step.schema_
         else json.dumps(answer, ensure_ascii=False)
     )
-    if answer is None or _MASK in prompt + text:
+    if answer is None or MASK in prompt + text:
         return None
     return _Example(key_of(run.task), prompt, text)
 

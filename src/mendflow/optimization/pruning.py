@@ -13,7 +13,7 @@ from mendflow.model.workflow import Workflow, walk
 from mendflow.optimization.candidates import Move
 from mendflow.optimization.memory import OUTSIDE
 from mendflow.optimization.order import Order
-from mendflow.optimization.rewriting import Sheet, source_of, value_of
+from mendflow.optimization.rewriting import Sheet, reading_of
 from mendflow.repair.sites import sites_of
 
 _MOST_STAND_INS = 4
@@ -70,7 +70,7 @@ class Pruning:
             step = {"kind": "set", "after": sheet[name]["after"], "value": marked(source)}
             sheet.add(passed, step, beside=name)
             sheet.redirect(name, [passed])
-            source = value_of(passed)
+            source = reading_of(passed)
         if source:
             sheet.read_instead(name, source)
         sheet.remove(name)
@@ -118,8 +118,8 @@ def _stand_ins(node: Node) -> list[str]:
     wholes = [Reference("steps", one.keys[:1]) for one in references if one.root == "steps"]
     inner = set(node.inner.nodes) if node.inner else set()
     outer = [one for one in (*references, *wholes) if not inner.intersection(one.keys[:1])]
-    ranked = sorted(outer, key=lambda one: (one.root != "steps", source_of(one)))
-    return list(dict.fromkeys(map(source_of, ranked)))[:_MOST_STAND_INS]
+    ranked = sorted(outer, key=lambda one: (one.root != "steps", one.source))
+    return list(dict.fromkeys(one.source for one in ranked))[:_MOST_STAND_INS]
 
 
 def _is_only_context(workflow: Workflow, name: str) -> bool:

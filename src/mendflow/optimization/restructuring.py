@@ -12,7 +12,7 @@ from mendflow.model.patch import edges_in, set_edges
 from mendflow.model.steps import AnyOf, LlmStep
 from mendflow.optimization.candidates import Move
 from mendflow.optimization.order import Order
-from mendflow.optimization.rewriting import Sheet, value_of
+from mendflow.optimization.rewriting import Sheet, reading_of
 
 _MERGEABLE = {"kind", "model", "prompt", "system", "schema", "params", "after", "description"}
 _REVIEW = (
@@ -30,7 +30,7 @@ def rearrangements(order: Order, ran: set[str]) -> Iterator[Move]:
             first, second = (other, one) if other.id in order.earlier[one.id] else (one, other)
             summary = f"remove {second.id}, which repeats {first.id}"
             make = partial(_share, first.id, second.id)
-            yield Move("merge", second.id, summary, make, instead=value_of(first.id))
+            yield Move("merge", second.id, summary, make, instead=reading_of(first.id))
     for node in free:
         for edge in node.edges if not isinstance(node.step.after, AnyOf) else ():
             if edge.case is None and _only_delays(order, order.nodes[edge.step]):
@@ -58,7 +58,7 @@ def second_thoughts(name: str, step: LlmStep, has_short_answers: bool) -> Iterat
 
 def take_over(sheet: Sheet, name: str, heir: str, step: dict[str, Json]) -> None:
     """A new step, which all that read or followed `name` now read or follow."""
-    sheet.read_instead(name, value_of(heir))
+    sheet.read_instead(name, reading_of(heir))
     sheet.redirect(name, [heir])
     sheet.add(heir, step, beside=name)
 
@@ -72,7 +72,7 @@ def _gates(node: Node) -> set[object]:
 
 
 def _share(kept: str, repeated: str, sheet: Sheet) -> None:
-    sheet.read_instead(repeated, value_of(kept))
+    sheet.read_instead(repeated, reading_of(kept))
     sheet.remove(repeated)
 
 
@@ -129,14 +129,14 @@ def _combine(one: str, other: str, sheet: Sheet) -> None:
         both, merged | {key: steps[one][key] for key in steps[one].keys() & {"after"}}, beside=one
     )
     for name in steps:
-        sheet.read_instead(name, f"{value_of(both)}[{name!r}]")
+        sheet.read_instead(name, f"{reading_of(both)}[{name!r}]")
         sheet.redirect(name, [both])
         sheet.remove(name)
 
 
 def _vote(name: str, sheet: Sheet) -> None:
     copies = [sheet.free_name(f"{name}_{number}") for number in (2, 3)]
-    answers = f"[{', '.join(map(value_of, [name, *copies]))}]"
+    answers = f"[{', '.join(map(reading_of, [name, *copies]))}]"
     tally = {"kind": "set", "value": marked(f"max({answers}, key={answers}.count)")}
     take_over(sheet, name, sheet.free_name(f"{name}_vote"), tally)
     for seed, copy in reversed(list(enumerate(copies, 2))):
@@ -150,7 +150,7 @@ def _review(name: str, sheet: Sheet) -> None:
     step = {key: value for key, value in deepcopy(sheet[name]).items() if key != "after"}
     step["messages"] = [
         *(step.get("messages") or [{"role": "user", "content": step.pop("prompt")}]),
-        {"role": "assistant", "content": marked(f"as_text({value_of(name)})")},
+        {"role": "assistant", "content": marked(f"as_text({reading_of(name)})")},
         {"role": "user", "content": _REVIEW},
     ]
     take_over(sheet, name, sheet.free_name(f"{name}_review"), step)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from mendflow.model.base import Json
-from mendflow.model.expressions import Reference
+from mendflow.model.expressions import spell
 from mendflow.model.patch import (
     Edit,
     Patch,
@@ -78,13 +78,9 @@ class Sheet:
             value_at(self.data, edit.target[:-1])[edit.target[-1]] = edit.content
 
 
-def source_of(reference: Reference) -> str:
-    keys = (f".{key}" if str(key).isidentifier() else f"[{key!r}]" for key in reference.keys)
-    return reference.root + "".join(keys)
-
-
-def value_of(step: str) -> str:
-    return source_of(Reference("steps", (step,)))
+def reading_of(step: str) -> str:
+    """The expression for a step's value."""
+    return spell("steps", [step])
 
 
 def _blocks(steps: dict[str, Json]) -> Iterator[dict[str, Json]]:

@@ -12,7 +12,7 @@ from mendflow.optimization.candidates import Move
 from mendflow.optimization.lab import key_of
 from mendflow.optimization.order import Order
 from mendflow.optimization.restructuring import take_over
-from mendflow.optimization.rewriting import Sheet, source_of, value_of
+from mendflow.optimization.rewriting import Sheet, reading_of
 from mendflow.optimization.rules import hard_cases_rule
 from mendflow.optimization.runs import Run
 
@@ -53,7 +53,7 @@ def _before(run: Run, earlier: set[str]) -> dict[str, Json]:
 
 
 def _parts(reference: Reference, value: Json) -> Iterator[tuple[str, Json]]:
-    source = source_of(reference)
+    source = reference.source
     if isinstance(value, dict):
         yield from ((f"{source}.get({key!r})", inner) for key, inner in value.items())
     else:
@@ -66,7 +66,7 @@ def _route(name: str, cheap: str, rule: str, sheet: Sheet) -> None:
 
 def _gate(name: str, rule: str, otherwise: str, sheet: Sheet) -> None:
     gate, step = sheet.free_name(f"{name}_needed"), sheet[name]
-    choice = marked(f"{value_of(name)} if {value_of(gate)} == 'hard' else {otherwise}")
+    choice = marked(f"{reading_of(name)} if {reading_of(gate)} == 'hard' else {otherwise}")
     take_over(sheet, name, sheet.free_name(f"{name}_result"), {"kind": "set", "value": choice})
     after = {"after": edges_in(step)} if edges_in(step) else {}
     sheet.add(gate, {"kind": "switch", **after, "cases": {"hard": rule}}, beside=name, before=True)
@@ -77,4 +77,4 @@ def _cascade(name: str, first: str, cheap: str, rule: str, may_fail: bool, sheet
     step = deepcopy(sheet[name])
     fallbacks = {"fallbacks": [step["model"], *step.get("fallbacks", ())]} if may_fail else {}
     sheet.add(first, step | {"model": cheap} | fallbacks, beside=name, before=True)
-    _gate(name, rule, value_of(first), sheet)
+    _gate(name, rule, reading_of(first), sheet)

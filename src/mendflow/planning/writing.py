@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mendflow.formats.platforms.naming import StepIds
-from mendflow.formats.platforms.writing import key_of, literal
+from mendflow.formats.platforms.writing import literal
 from mendflow.model.base import Json
-from mendflow.model.expressions import marked
+from mendflow.model.expressions import marked, spell
 from mendflow.model.plans import Agent
 from mendflow.model.workflow import Workflow
 from mendflow.planning.drafts import Call, Constant, Draft, Given, Source, Test, calls_behind
@@ -174,10 +174,10 @@ class _Writer:
             own_lists = len(source.root.axes)
         else:
             assert isinstance(source.root, Given)
-            text, path, level, own_lists = key_of("inputs", source.root.name), source.path, 0, 0
+            text, path, level, own_lists = spell("inputs", [source.root.name]), source.path, 0, 0
         for at, key in enumerate(path):
             if key is not EACH:
-                text = key_of(text, key)
+                text = spell(text, [key])
             elif level >= source.depth:
                 return _gathered(text, path[at:], 1)
             elif level >= own_lists:
@@ -194,7 +194,7 @@ class _Writer:
         path, inner = source.path[len(step.maps) :], step
         for block in reversed(step.maps[shared:]):
             keys = [key for key in path[:1] if key is not EACH]
-            expression = key_of(f"steps.{inner.id}", *keys)
+            expression = spell(f"steps.{inner.id}", keys)
             if expression not in block.handed_out:
                 taken = StepIds(block.handed_out.values())
                 block.handed_out[expression] = taken.new(keys[0] if keys else inner.id)
@@ -217,7 +217,7 @@ def _gathered(text: str, path: Sequence[str | None], nesting: int) -> str:
             item = "one" if nesting == 1 else f"one_{nesting}"
             part = _gathered(item, path[at + 1 :], nesting + 1)
             return text if part == item else f"[{part} for {item} in {text}]"
-        text = key_of(text, key)
+        text = spell(text, [key])
     return text
 
 

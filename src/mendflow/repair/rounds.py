@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 
-from mendflow.engine.secrets import MASK
+from mendflow.engine.secrets import MASKS
 from mendflow.engine.state import Execution
 from mendflow.model.base import Json
-from mendflow.model.expressions import Expression, ExpressionError, Namespace, Skipped
+from mendflow.model.expressions import Expression, ExpressionError, Lookup, Skipped
 from mendflow.model.graph import Block, Node, compile_workflow
 from mendflow.model.workflow import Workflow
 from mendflow.repair.outcomes import Outcome
@@ -63,41 +63,24 @@ class Round:
     def execution(self, step: str) -> Execution | None:
         return self.outcome.executions.get(self.prefixes.get(step, "") + step)
 
-
-@dataclass(frozen=True)
-class _Steps(Namespace):
-    round: Round
-
-    def lookup(self, name: str) -> Json:
-        execution = self.round.execution(name)
+    def value(self, step: str) -> Json:
+        execution = self.execution(step)
         if execution and execution.has_value:
             return execution.value
         if execution and (execution.status == "skipped" or execution.handled):
-            raise Skipped(name)
+            raise Skipped(step)
         raise _NotOnRecordError
 
-
-@dataclass(frozen=True)
-class _Errors(Namespace):
-    round: Round
-
-    def lookup(self, name: str) -> Json:
-        execution = self.round.execution(name)
-        return (
-            execution.failure.as_error().model_dump() if execution and execution.failure else None
-        )
-
-
-class _Secrets(Namespace):
-    def lookup(self, name: str) -> Json:
-        return MASK
+    def error(self, step: str) -> Json:
+        failure = execution.failure if (execution := self.execution(step)) else None
+        return failure.as_error().model_dump() if failure else None
 
 
 def rounds_of(
     workflows: Mapping[str, Workflow], main: str, case: int, outcome: Outcome
 ) -> Iterator[Round]:
     def enter(name: str, inputs: Json, prefix: str) -> Iterator[Round]:
-        outside = Round(name, None, case, outcome, {}, {"inputs": inputs, "secrets": _Secrets()})
+        outside = Round(name, None, case, outcome, {}, {"inputs": inputs, "secrets": MASKS})
         block = compile_workflow(workflows[name]).block
         yield from within(_inner(outside, None, block, prefix, {}), block)
 
@@ -123,7 +106,9 @@ def rounds_of(
 def _inner(outer: Round, owner: str | None, block: Block, prefix: str, names: Names) -> Round:
     prefixes = outer.prefixes | dict.fromkeys(block.nodes, prefix)
     inner = Round(outer.workflow, owner, outer.case, outer.outcome, prefixes)
-    inner.names = outer.names | names | {"steps": _Steps(inner), "errors": _Errors(inner)}
+    inner.names = (
+        outer.names | names | {"steps": Lookup(inner.value), "errors": Lookup(inner.error)}
+    )
     return inner
 
 

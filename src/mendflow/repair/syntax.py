@@ -1,8 +1,7 @@
 """Rewrites parts of an expression or of Python code, and leaves the rest as it was typed."""
 
 import ast
-import keyword
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
@@ -73,14 +72,6 @@ class Source:
             return ast.dump(ast.parse(text if isinstance(self.tree, ast.Module) else f"({text}\n)"))
         except SyntaxError:
             return None
-
-
-def reading(base: str, keys: Iterable[str | int]) -> str:
-    """The expression that reads `keys` from `base`."""
-    for key in keys:
-        is_name = isinstance(key, str) and key.isidentifier() and not keyword.iskeyword(key)
-        base += f".{key}" if is_name and not str(key).startswith("__") else f"[{key!r}]"
-    return base
 
 
 def key_read(node: ast.AST) -> tuple[ast.expr, str | int] | None:

@@ -2,7 +2,7 @@
 
 from mendflow.model.expressions.errors import ExpressionError, Skipped
 from mendflow.model.expressions.expression import Expression, compile_expression
-from mendflow.model.expressions.names import Namespace, Reference
+from mendflow.model.expressions.names import Lookup, Namespace, Reference, spell
 from mendflow.model.expressions.template import Template, compile_template
 from mendflow.model.expressions.text import (
     Marker,
@@ -16,6 +16,7 @@ from mendflow.model.expressions.text import (
 __all__ = [
     "Expression",
     "ExpressionError",
+    "Lookup",
     "Marker",
     "Namespace",
     "Reference",
@@ -27,5 +28,6 @@ __all__ = [
     "compile_template",
     "find_markers",
     "marked",
+    "spell",
     "split_text",
 ]

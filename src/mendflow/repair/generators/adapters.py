@@ -9,14 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mendflow.model.expressions import marked, split_text
+from mendflow.model.expressions import marked, spell, split_text
 from mendflow.model.expressions.text import sole_expression
 from mendflow.model.patch import Edit, put
 from mendflow.repair.generators.conversions import AS_IT_IS, Conversion
 from mendflow.repair.generators.uses import Use
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Site
-from mendflow.repair.syntax import EACH, Path, Source, key_read, reading
+from mendflow.repair.syntax import EACH, Path, Source, key_read
 
 _VARIABLES = ("each", "inner", "part", "piece", "bit")
 
@@ -47,7 +47,7 @@ class Fix:
         )
 
     def new_value(self, text_at: Callable[[int], str]) -> str:
-        source = reading(text_at(self.shared), self.source[self.shared :])
+        source = spell(text_at(self.shared), self.source[self.shared :])
         return self.conversion.guarded(source) if self.is_missing else self.conversion.of(source)
 
     def in_place(self, text_at: Callable[[int], str]) -> str:
@@ -150,7 +150,7 @@ def _adapted(fixes: Sequence[Fix], path: Path, text_at: Callable[[int], str]) ->
         if one not in missing:
             by_key[one.path[depth]].append(one)
     entries = [
-        f"{key!r}: {_adapted(inner, (*path, key), deeper(reading(here, [key])))}"
+        f"{key!r}: {_adapted(inner, (*path, key), deeper(spell(here, [key])))}"
         for key, inner in by_key.items()
     ]
     kept = _merged(here, entries)
@@ -170,7 +170,7 @@ def _supplied(missing: list[Fix], text_at: Callable[[int], str]) -> list[str]:
         (one.source, one.conversion) == ((*first.source[:-1], one.path[-1]), AS_IT_IS)
         for one in missing
     ):
-        return ["**" + reading(text_at(first.shared), first.source[first.shared : -1])]
+        return ["**" + spell(text_at(first.shared), first.source[first.shared : -1])]
     return [f"{one.path[-1]!r}: {one.new_value(text_at)}" for one in missing]
 
 

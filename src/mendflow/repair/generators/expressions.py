@@ -9,7 +9,7 @@ from itertools import combinations
 
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
-from mendflow.model.expressions import ExpressionError, compile_expression
+from mendflow.model.expressions import ExpressionError, compile_expression, spell
 from mendflow.model.values import is_number
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.sight import Sight
@@ -20,7 +20,7 @@ from mendflow.repair.names import likeness
 from mendflow.repair.rounds import NoValue, value_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Site, edits_for
-from mendflow.repair.syntax import Source, key_read, kind_of, leaves, reading
+from mendflow.repair.syntax import Source, key_read, kind_of, leaves
 
 FITTED_BITS = 5.0
 _ROOTS = ("inputs", "steps", "item", "index", "state")
@@ -367,7 +367,7 @@ class _Mutator:
             for path, value in leaves(
                 [v for v in self._values(clause.iter) if isinstance(v, list)]
             ):
-                part = reading(name, path[2:])
+                part = spell(name, path[2:])
                 if value is None or isinstance(value, bool):
                     tests |= dict.fromkeys(
                         [f"{part} is not None"] if value is None else [part, f"not {part}"], 1.9

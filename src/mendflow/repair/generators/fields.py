@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from mendflow.model.base import Json
+from mendflow.model.expressions import spell
 from mendflow.model.values import is_number
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.adapters import Fix, at_producer, at_readers
@@ -20,7 +21,7 @@ from mendflow.repair.generators.uses import paths_in, uses_in
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import edits_for
-from mendflow.repair.syntax import EACH, Path, kind_of, parts, reading, values_at
+from mendflow.repair.syntax import EACH, Path, kind_of, parts, values_at
 
 _KEY_READ = re.compile(
     r"""\.get\(\s*["'](\w+)["']|\[["'](\w+)["']\]|(?<=[\w\])?])\.([A-Za-z_]\w*)\b(?!\()"""
@@ -319,7 +320,7 @@ class _Producer(Shape):
     def _told(self, fix: Fix) -> str:
         root = f"steps.{self._name}" if self._name else "inputs"
         old, new = (
-            reading("", (0 if key is EACH else key for key in p)) for p in (fix.path, fix.source)
+            spell("", (0 if key is EACH else key for key in p)) for p in (fix.path, fix.source)
         )
         where = f" from {new.removeprefix('.')}" if old != new else ""
         return f"read {root}{old}{where} {fix.conversion.name}".strip()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mendflow.engine.secrets import MASK
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import as_literal, marked
 from mendflow.model.patch import Edit, put, value_at
@@ -260,7 +261,7 @@ class _Prompt:
                 execution.has_value
                 and given
                 and len(given + answer) <= _LONGEST_EXAMPLE
-                and "***" not in given
+                and MASK not in given
             ):
                 examples.setdefault(answer, given)
         if len(examples) > 1:

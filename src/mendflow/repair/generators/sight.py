@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from mendflow.model.base import Json
+from mendflow.model.expressions import spell
 from mendflow.repair.rounds import Round
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
-from mendflow.repair.syntax import parts, reading
+from mendflow.repair.syntax import parts
 
 _MOST_VALUES = 150
 
@@ -66,7 +67,7 @@ class Sight:
             for root, value in roots.items():
                 for path, part in parts(value, 3):
                     if path or root != "inputs":
-                        values[reading(root, path)].append(part)
+                        values[spell(root, path)].append(part)
         return values
 
     @cached_property

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
-from mendflow.model.expressions import marked
+from mendflow.model.expressions import marked, spell
 from mendflow.model.graph import edges_of
 from mendflow.model.patch import Edit, put
 from mendflow.model.steps import AnyOf, LoopStep, SwitchStep
@@ -18,7 +18,7 @@ from mendflow.repair.generators.vocabulary import Vocabulary
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
-from mendflow.repair.syntax import kind_of, reading
+from mendflow.repair.syntax import kind_of
 
 _ENOUGH_ROUNDS = 100
 
@@ -163,7 +163,7 @@ def _unstuck(scene: Scene, placed: Placed, step: LoopStep) -> Iterator[Candidate
     in_sight = Sight(scene).of(placed, inside=True)
     inner = tuple(f"steps.{name}" for name in step.steps)
     for key in (key for key in step.state if key not in step.next):
-        own = reading("state", [key])
+        own = spell("state", [key])
         kinds = set(map(kind_of, in_sight.get(own, ()))) - {"NoneType"}
         costs = (
             {f"{own} + 1": 1.1, f"{own} - 1": 1.5, f"{own} * 2": 1.8} if "number" in kinds else {}
