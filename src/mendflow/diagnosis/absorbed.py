@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from mendflow.diagnosis import errors
 from mendflow.diagnosis.fields import dig, scalars, walk
-from mendflow.diagnosis.flow import CODE, EXPRESSIONS, MODELS, SERVICES
+from mendflow.diagnosis.flow import EXPRESSIONS
 from mendflow.diagnosis.inquiry import CHANGED, PLAUSIBLE, Finding, Inquiry
 from mendflow.diagnosis.misfits import RESHAPED
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.wording import cause_in, is_defect, reported_in
 from mendflow.model.diagnosis import EXTERNAL
+from mendflow.model.kinds import CODE, MODELS, SERVICES
 from mendflow.model.trace import Trace, TraceNode
 
 # An error that states any other cause would have been raised whatever came before it.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mendflow.diagnosis.fields import Keys, dig
-from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part
+from mendflow.diagnosis.flow import Flow, Part
 from mendflow.diagnosis.inquiry import PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.replay import Edit, Replay, edited
 from mendflow.diagnosis.shapes import shortened
@@ -13,6 +13,7 @@ from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
+from mendflow.model.kinds import CODE, MODELS, SERVICES
 from mendflow.model.values import preview, same_json
 from mendflow.model.workflow import Workflow
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean, median
 
-from mendflow.diagnosis.flow import MODELS, SERVICES, Flow, Part, Site
+from mendflow.diagnosis.flow import Flow, Part, Site
 from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewriting, rewritten
 from mendflow.diagnosis.inquiry import Finding, Inquiry
 from mendflow.diagnosis.mutations import numbers_in, written
@@ -15,6 +15,7 @@ from mendflow.diagnosis.suspicion import Suspicion, usual_cause
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Source
 from mendflow.model.expressions import ExpressionError, compile_expression
+from mendflow.model.kinds import MODELS, SERVICES
 from mendflow.model.values import is_number, same_json
 
 # Work is counted in steps evaluated, not in time, so that a diagnosis is the same on any machine.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mendflow.diagnosis import misfits
 from mendflow.diagnosis.fields import dig, scalars
-from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, SERVICES
+from mendflow.diagnosis.flow import INPUTS
 from mendflow.diagnosis.inquiry import (
     CERTAIN,
     LIKELY,
@@ -22,6 +22,7 @@ from mendflow.diagnosis.wording import cause_in, is_about_network, is_defect, mi
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import spell
 from mendflow.model.failures import Failure
+from mendflow.model.kinds import CODE, MODELS, SERVICES
 from mendflow.model.trace import TraceNode
 from mendflow.model.values import as_text, preview, same_json
 

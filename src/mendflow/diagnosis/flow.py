@@ -19,9 +19,6 @@ OUTPUTS = "$outputs"
 CALL_DEPTH = 4
 
 EXPRESSIONS = frozenset({"set", "switch", "map", "loop", "call"})
-CODE = frozenset({"python", "javascript", "template"})
-MODELS = frozenset({"llm", "agent"})
-SERVICES = frozenset({"http", "tool", "retrieve"})
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from itertools import combinations, islice
 
 from mendflow.diagnosis.answers import compared_with
 from mendflow.diagnosis.fields import ABSENT, Keys, dig, overlap, scalars, type_of, walk, words
-from mendflow.diagnosis.flow import CODE, MODELS, SERVICES, Flow, Part, Site
+from mendflow.diagnosis.flow import Flow, Part, Site
 from mendflow.diagnosis.inquiry import Inquiry
 from mendflow.diagnosis.mutations import UNITS, Change, mutations
 from mendflow.diagnosis.recorded import Names, read
@@ -17,6 +17,8 @@ from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import Reference, spell
+from mendflow.model.graph import choices_of
+from mendflow.model.kinds import CODE, MODELS, SERVICES
 from mendflow.model.steps import SwitchStep
 from mendflow.model.values import is_number, preview
 
@@ -179,15 +181,14 @@ class Hypotheses:
         if part.is_outputs:
             return
         after = part.settings.get("after")
-        edges = [".".join(filter(None, edge)) for edge in part.node.edges]
+        edges = [str(edge) for edge in part.node.edges]
         is_any = isinstance(after, dict)
         options: list[tuple[Json, float]] = []
         if len(edges) > 1:
             options.append((edges if is_any else {"any": edges}, 0.85))
         for sibling in self._flow.inside[part.parent.key if part.parent else ""]:
             source = sibling.node
-            cases = [*source.step.cases, "else"] if isinstance(source.step, SwitchStep) else []
-            cases += ["approved", "rejected"] if source.step.kind == "approval" else []
+            cases = choices_of(source.step)
             followed = {
                 e.case for one in source.followers for e in one.edges if e.step == source.id
             }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mendflow.diagnosis.fields import Keys, scalars
-from mendflow.diagnosis.flow import INPUTS, MODELS, OUTPUTS, SERVICES, Flow, Part, Reach, Site
+from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Flow, Part, Reach, Site
 from mendflow.diagnosis.profile import Profile
 from mendflow.diagnosis.recorded import Recorded, has_value, is_abridged
 from mendflow.diagnosis.replay import Edit
@@ -16,6 +16,7 @@ from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Evidence, Source
 from mendflow.model.failures import Failure
 from mendflow.model.identity import without_indexes
+from mendflow.model.kinds import MODELS, SERVICES
 from mendflow.model.trace import Trace, TraceNode
 
 # How much a finding weighs.

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 from mendflow.diagnosis.fields import ABSENT, walk
-from mendflow.diagnosis.flow import MODELS, SERVICES
 from mendflow.diagnosis.inquiry import CHANGED, STRONG, Finding, Inquiry
 from mendflow.diagnosis.recorded import is_abridged
 from mendflow.engine.steps.answers import parse_answer
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
+from mendflow.model.kinds import MODELS, SERVICES
 from mendflow.model.trace import TraceNode
 from mendflow.model.values import as_text, preview
 

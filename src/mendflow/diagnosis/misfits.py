@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from mendflow.diagnosis import answers, json_answers
 from mendflow.diagnosis.fields import ABSENT, Keys, folded, walk, words
-from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Flow, Site
+from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Flow, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.recorded import Recorded, is_abridged, read
 from mendflow.diagnosis.shapes import Breach
@@ -18,6 +18,7 @@ from mendflow.diagnosis.wording import Misfit, is_about_json, misfit_in
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import compile_expression, spell
+from mendflow.model.kinds import CODE, MODELS, SERVICES
 from mendflow.model.values import preview
 
 RESHAPED = ("moved", "type", "form", "respelled", "garbled")

@@ -6,12 +6,13 @@ from hashlib import blake2b
 
 from mendflow.diagnosis import absorbed, errors, misfits
 from mendflow.diagnosis.fields import dig, folded, type_of
-from mendflow.diagnosis.flow import INPUTS, MODELS, OUTPUTS
+from mendflow.diagnosis.flow import INPUTS, OUTPUTS
 from mendflow.diagnosis.inquiry import Finding, Inquiry
 from mendflow.diagnosis.profile import Profile
 from mendflow.diagnosis.wording import asked_of_nothing, cause_in, misfit_in, status_of
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import EXTERNAL, Cause, Precedent
+from mendflow.model.kinds import MODELS
 from mendflow.model.trace import Trace
 from mendflow.model.values import is_number
 

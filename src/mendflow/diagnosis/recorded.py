@@ -6,12 +6,13 @@ from contextlib import suppress
 from functools import cached_property
 
 from mendflow.diagnosis.fields import ABSENT, Keys, dig
-from mendflow.diagnosis.flow import MODELS, Flow, Site
+from mendflow.diagnosis.flow import Flow, Site
 from mendflow.diagnosis.tracing import key_of, visible
 from mendflow.engine.secrets import MASKS
 from mendflow.model.base import Json
 from mendflow.model.expressions import ExpressionError, Lookup, Namespace, Reference, Skipped
 from mendflow.model.identity import without_indexes
+from mendflow.model.kinds import MODELS
 from mendflow.model.trace import Trace, TraceNode
 from mendflow.model.values import same_json
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from mendflow.diagnosis.fields import ABSENT, Keys, dig, replaced, scalars
-from mendflow.diagnosis.flow import CODE, Flow, Part
+from mendflow.diagnosis.flow import Flow, Part
 from mendflow.diagnosis.recorded import Names, Recorded, has_value
 from mendflow.engine.secrets import MASKS
 from mendflow.model.base import Json
@@ -20,6 +20,8 @@ from mendflow.model.expressions import (
     compile_template,
 )
 from mendflow.model.graph import Edge, Node, edges_of
+from mendflow.model.inputs import defaults_of
+from mendflow.model.kinds import CODE
 from mendflow.model.steps import AnyOf, Fallback, SwitchStep
 from mendflow.model.trace import TraceNode
 from mendflow.model.values import same_json
@@ -317,8 +319,8 @@ class Replay:
         callee = self._flow.inside[part.key][-1].workflow
         if not isinstance(given, dict):
             raise _FailedError
-        inputs = {name: one["default"] for name, one in callee.inputs.items() if "default" in one}
-        outputs, checks = self._workflow(part.key, f"{path}.", inputs | given, shifted=True)
+        inputs = defaults_of(callee) | given
+        outputs, checks = self._workflow(part.key, f"{path}.", inputs, shifted=True)
         if False in checks:
             raise _FailedError
         if len(outputs) < len(callee.outputs):

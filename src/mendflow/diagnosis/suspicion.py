@@ -7,7 +7,7 @@ from itertools import permutations
 
 from mendflow.diagnosis import answers, json_answers
 from mendflow.diagnosis.fields import scalars
-from mendflow.diagnosis.flow import CODE, INPUTS, MODELS, OUTPUTS, SERVICES, Part, Reach, Site
+from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Part, Reach, Site
 from mendflow.diagnosis.inquiry import CHANGED, LIKELY, PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.misfits import RESHAPED, cause_of
 from mendflow.diagnosis.mutations import UNITS
@@ -16,6 +16,7 @@ from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.text import garbled, is_refusal, is_spoilt_copy
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import compile_expression
+from mendflow.model.kinds import CODE, MODELS, SERVICES
 from mendflow.model.values import as_text, is_number, preview, same_json
 
 _LIABILITY = {

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from mendflow.diagnosis.counterfactuals import Counterfactuals, Outcome, Verdict, outcome
 from mendflow.diagnosis.errors import is_impatience
 from mendflow.diagnosis.fields import ABSENT, dig, replaced
-from mendflow.diagnosis.flow import CODE, OUTPUTS, Flow
+from mendflow.diagnosis.flow import OUTPUTS, Flow
 from mendflow.diagnosis.hypotheses import Hypothesis
 from mendflow.diagnosis.inquiry import CERTAIN, WEAK, Finding, Inquiry
 from mendflow.diagnosis.recorded import Recorded
@@ -18,6 +18,7 @@ from mendflow.engine.run import admit
 from mendflow.engine.trial import Trial, TrialRunner
 from mendflow.model.base import Json
 from mendflow.model.events import AttemptFailed, Event, StepStarted, StepSucceeded
+from mendflow.model.kinds import CODE
 from mendflow.model.messages import Task
 from mendflow.model.trace import Trace
 from mendflow.model.workflow import Workflow

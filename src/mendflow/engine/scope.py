@@ -60,7 +60,7 @@ class Scope:
         if not missed:
             raise UnknownValueError("it is unknown whether its edges are taken")
         edges = [edge for edge, one in zip(node.edges, taken, strict=True) if one is False]
-        return "not taken: " + ", ".join(".".join(filter(None, edge)) for edge in edges)
+        return "not taken: " + ", ".join(map(str, edges))
 
     def follows_held_effect(self, node: Node) -> bool:
         return any(self._execution(edge.step).path in self.run.assumed for edge in node.edges)

@@ -39,6 +39,9 @@ class Edge(NamedTuple):
     step: str
     case: str | None
 
+    def __str__(self) -> str:
+        return f"{self.step}.{self.case}" if self.case else self.step
+
 
 def formulas(step: Step) -> Iterator[Formula]:
     for name, value in _given(step, step.rendered):
@@ -64,6 +67,13 @@ def edges_of(step: Step) -> list[Edge]:
     after = step.after.any if isinstance(step.after, AnyOf) else step.after or []
     parts = (name.partition(".") for name in ([after] if isinstance(after, str) else after))
     return [Edge(source, case or None) for source, _, case in parts]
+
+
+def choices_of(step: Step) -> list[str]:
+    """The cases among which a step that succeeds chooses its edge."""
+    if isinstance(step, SwitchStep):
+        return [*step.cases, "else"]
+    return ["approved", "rejected"] if step.kind == "approval" else []
 
 
 def _given(step: Step, fields: tuple[str, ...]) -> Iterator[tuple[str, Json]]:

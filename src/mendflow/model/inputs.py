@@ -30,6 +30,10 @@ def resolve_inputs(workflow: Workflow, given: Mapping[str, Json]) -> dict[str, J
     return resolved
 
 
+def defaults_of(workflow: Workflow) -> dict[str, Json]:
+    return {name: one["default"] for name, one in workflow.inputs.items() if "default" in one}
+
+
 def misfits(schema: Mapping[str, Json], value: Json) -> list[str]:
     """How a value misses an input's schema. `default: null` makes an input of any type optional."""
     if value is None and schema.get("default", ...) is None:

@@ -71,6 +71,14 @@ def put(data: Json, target: KeyPath, content: Json) -> Edit:
     return Edit(operator="replace", target=target, content=content)
 
 
+def renaming(holder: KeyPath, old: str, new: str, content: Json) -> list[Edit]:
+    """The edits that give a key another name, and leave it in its place."""
+    return [
+        Edit(operator="insert", target=(*holder, new), content=content, position=old),
+        Edit(operator="remove", target=(*holder, old)),
+    ]
+
+
 def value_at(data: Json, path: KeyPath) -> Json:
     for key in path:
         data = data[key]
@@ -129,7 +137,7 @@ def _apply(data: dict[str, Json], edit: Edit) -> None:
         case "remove":
             removed = parent.pop(key)  # type: ignore[arg-type]
             if is_step(edit.target):
-                _redirect(parent, str(key), edges_in(removed), cases=True)
+                redirect(parent, str(key), edges_in(removed), cases=True)
         case "swap":
             _swap(parent, edit)
         case _:
@@ -153,10 +161,10 @@ def _insert(parent: Json, edit: Edit, content: Json) -> None:
     keys = list(parent)
     keys.insert(0 if edit.position is None else keys.index(edit.position) + 1, key)
     follows_a_step = is_step(edit.target) and edit.position is not None
-    if follows_a_step and _redirect(parent, str(edit.position), [str(key)], cases=False):
+    if follows_a_step and redirect(parent, str(edit.position), [str(key)], cases=False):
         content.setdefault("after", [edit.position])
     parent[key] = content
-    _reorder(parent, keys)
+    reorder(parent, keys)
 
 
 def _swap(parent: Json, edit: Edit) -> None:
@@ -168,7 +176,7 @@ def _swap(parent: Json, edit: Edit) -> None:
     keys = list(parent)
     i, j = keys.index(first), keys.index(second)
     keys[i], keys[j] = second, first
-    _reorder(parent, keys)
+    reorder(parent, keys)
     if is_step(edit.target):
         one, other = parent[first], parent[second]
         afters = [step.pop("after", None) for step in (one, other)]
@@ -180,12 +188,12 @@ def _swap(parent: Json, edit: Edit) -> None:
             set_edges(step, [str(renamed.get(edge, edge)) for edge in edges_in(step)])
 
 
-def _reorder(mapping: dict[str, Json], keys: list[str]) -> None:
+def reorder(mapping: dict[str, Json], keys: list[str]) -> None:
     for key in keys:
         mapping[key] = mapping.pop(key)
 
 
-def _redirect(steps: Json, old: str, new: list[str], *, cases: bool) -> bool:
+def redirect(steps: Json, old: str, new: list[str], *, cases: bool) -> bool:
     """Have what came after `old` come after `new`, and say whether anything did."""
     changed = False
     for step in steps.values():
@@ -197,7 +205,7 @@ def _redirect(steps: Json, old: str, new: list[str], *, cases: bool) -> bool:
             )
         ]
         changed |= set_edges(step, list(dict.fromkeys(edges)))
-        changed |= _redirect(step.get("steps", {}), old, new, cases=cases)
+        changed |= redirect(step.get("steps", {}), old, new, cases=cases)
     return changed
 
 

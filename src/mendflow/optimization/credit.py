@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
+from mendflow.model.kinds import OUTSIDE
 from mendflow.model.messages import Usage
 from mendflow.model.optimization import Ablation, Credit
 from mendflow.optimization.arena import Arena
 from mendflow.optimization.candidates import Candidate
 from mendflow.optimization.figures import gain_of
 from mendflow.optimization.lab import all_of
-from mendflow.optimization.memory import OUTSIDE
 from mendflow.optimization.merit import Comparison
 from mendflow.optimization.order import Order
 from mendflow.optimization.pruning import Pruning

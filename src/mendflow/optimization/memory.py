@@ -9,9 +9,9 @@ from mendflow.engine.recording import request_key
 from mendflow.engine.state import Execution, RunState
 from mendflow.model.checkpoint import Checkpoint, Remembered
 from mendflow.model.events import AttemptFailed, Event, StepSucceeded
+from mendflow.model.kinds import OUTSIDE
 from mendflow.model.messages import Usage
 
-OUTSIDE = frozenset({"llm", "http", "tool", "retrieve"})
 # These say nothing about a workflow, and might not happen a second time.
 OUTAGES = frozenset(
     {"timeout", "connection", "rate_limit", "model_unavailable", "access_denied", "quota"}

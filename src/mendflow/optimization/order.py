@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 from graphlib import TopologicalSorter
 
 from mendflow.model.graph import Block, Node, compile_workflow
+from mendflow.model.kinds import may_act
 from mendflow.model.patch import edges_in, set_edges
-from mendflow.model.steps import AgentStep, HttpStep, Step
+from mendflow.model.steps import Step
 from mendflow.model.workflow import Workflow, walk
 from mendflow.optimization.rewriting import Sheet
 
@@ -65,7 +66,5 @@ def _is_fixed(name: str, step: Step, reads: Collection[str]) -> bool:
         return True
     if step.effect == "read":
         return False
-    if isinstance(step, HttpStep):
-        return step.method.strip().upper() not in ("GET", "HEAD")
-    may_act = step.kind in ("tool", "call") or (isinstance(step, AgentStep) and bool(step.tools))
-    return may_act and name not in reads
+    # A request that trials show to have had no effect may still have one by its method.
+    return may_act(step) and (step.kind == "http" or name not in reads)

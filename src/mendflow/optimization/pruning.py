@@ -7,11 +7,11 @@ from functools import partial
 
 from mendflow.model.expressions import Reference, find_markers, marked
 from mendflow.model.graph import Node
+from mendflow.model.kinds import OUTSIDE
 from mendflow.model.patch import edges_in
 from mendflow.model.steps import ChatStep
 from mendflow.model.workflow import Workflow, walk
 from mendflow.optimization.candidates import Move
-from mendflow.optimization.memory import OUTSIDE
 from mendflow.optimization.order import Order
 from mendflow.optimization.rewriting import Sheet, reading_of
 from mendflow.repair.sites import sites_of

@@ -13,7 +13,8 @@ from mendflow.model.patch import (
     edges_in,
     is_step,
     put,
-    set_edges,
+    redirect,
+    reorder,
     value_at,
 )
 from mendflow.model.problems import KeyPath
@@ -50,8 +51,7 @@ class Sheet:
         order = list(block)
         order.insert(order.index(beside) + (not before), name)
         block[name] = step
-        for key in order:
-            block[key] = block.pop(key)
+        reorder(block, order)
 
     def remove(self, step: str) -> None:
         """What came after it now comes after what it came after."""
@@ -59,11 +59,7 @@ class Sheet:
         del self.block_of(step)[step]
 
     def redirect(self, old: str, new: list[str]) -> None:
-        for block in _blocks(self.data["steps"]):
-            for step in block.values():
-                if old in edges_in(step):
-                    moved = [e for one in edges_in(step) for e in (new if one == old else [one])]
-                    set_edges(step, list(dict.fromkeys(moved)))
+        redirect(self.data["steps"], old, new, cases=False)
 
     def read_instead(self, step: str, source: str) -> None:
         """Every expression that reads the step's value reads `source` in its place."""

@@ -7,11 +7,10 @@ from mendflow.formats.cases.output_types import output_schema
 from mendflow.model import steps as kinds
 from mendflow.model.base import Effect, Json
 from mendflow.model.expressions import compile_condition
+from mendflow.model.kinds import effect_of_method, strength
 from mendflow.model.plans import MOST_EXAMPLES, Agent, Example
 from mendflow.model.workflow import Workflow, walk
 from mendflow.planning.shapes import inlined, merged, schema_of
-
-_STRENGTH: tuple[Effect, ...] = ("read", "idempotent", "write")
 
 
 def agent_of_tool(tool: Tool) -> Agent:
@@ -49,7 +48,7 @@ def agent_of_workflow(
         inputs={name: inlined(schema) for name, schema in workflow.inputs.items()},
         returns={"type": "object", "properties": outputs},
         preconditions=[str(check) for check in workflow.checks if _is_about_inputs(check)],
-        effect=max(effects, key=_STRENGTH.index, default="read"),
+        effect=max(effects, key=strength, default="read"),
         waits=any(step.kind in ("approval", "wait") for step in steps),
         remote=any(step.kind in ("http", "llm", "agent") for step in steps),
         parts=parts_of(workflow),
@@ -96,12 +95,12 @@ def _effect(
         case kinds.BaseStep(effect=str() as declared):
             return declared
         case kinds.HttpStep():
-            return "read" if step.method.upper() in ("GET", "HEAD") else "write"
+            return effect_of_method(step.method)
         case kinds.ToolStep():
             return tools.get(step.use, "write")
         case kinds.AgentStep():
             effects = (tools.get(name, "write") for name in step.tools)
-            return max(effects, key=_STRENGTH.index, default="read")
+            return max(effects, key=strength, default="read")
         case kinds.CallStep() if step.workflow not in workflows:
             return "write"
     return "read"

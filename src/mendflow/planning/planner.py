@@ -14,6 +14,7 @@ from mendflow.engine.trial import TrialRunner
 from mendflow.formats.cases import Case
 from mendflow.formats.platforms.naming import slug
 from mendflow.model.base import BadInputError
+from mendflow.model.goals import GOAL_CHARACTERS
 from mendflow.model.messages import Usage
 from mendflow.model.plans import Agent, Hypothesis, Plan, PlanBudget
 from mendflow.planning.adviser import Adviser
@@ -29,7 +30,6 @@ from mendflow.planning.scene import Scene
 from mendflow.planning.search import Findings
 from mendflow.planning.verdicts import Examiner, Perform
 
-GOAL_CHARACTERS = 4_000
 GOAL_CLAUSES = 100
 
 # The search sees this many cases. The plan is verified on all.

@@ -24,10 +24,11 @@ from mendflow.engine.trial import Trial, TrialRunner
 from mendflow.model.base import Json
 from mendflow.model.events import Event
 from mendflow.model.identity import without_indexes
+from mendflow.model.kinds import CODE, OUTSIDE
 from mendflow.model.messages import Task, Usage
 from mendflow.model.repair import RepairBudget, Trials
 from mendflow.model.workflow import Workflow
-from mendflow.repair.outcomes import OUTSIDE, SANDBOXED, Outcome, Past
+from mendflow.repair.outcomes import Outcome, Past
 
 _LEAST_PATIENCE = 8.0
 
@@ -143,7 +144,7 @@ class Lab:
         outcome, task, past = previewed, previewed.task, previewed.past
         if not is_open(outcome):
             return outcome
-        if all(one.kind in SANDBOXED for one in outcome.withheld):
+        if all(one.kind in CODE for one in outcome.withheld):
             outcome = await self.trial(version, task, past, offline=True)
             if not any(one.status == "unknown" for one in outcome.withheld):
                 return outcome
@@ -201,7 +202,7 @@ class Lab:
         self.charge(outcome.state.usage)
         self._note_tools(outcome.executions.values())
         for one in outcome.executions.values():
-            is_answered = one.kind in OUTSIDE | SANDBOXED and one.status == "succeeded"
+            is_answered = one.kind in OUTSIDE | CODE and one.status == "succeeded"
             if is_answered and not one.attempts[-1].reused:
                 self._answers[trial.task.id][_key(one.path, one.request)] = one.attempts[-1]
         return outcome
@@ -221,7 +222,7 @@ def is_open(previewed: Outcome) -> bool:
     return any(
         one.status == "held" or (one.kind == "call" and one.status == "unknown")
         for one in previewed.executions.values()
-        if one.kind in OUTSIDE | SANDBOXED | {"call"}
+        if one.kind in OUTSIDE | CODE | {"call"}
     )
 
 

@@ -21,10 +21,10 @@ from mendflow.repair.drafts import Draft
 from mendflow.repair.evidence import is_credible
 from mendflow.repair.experience import futile_tactics, lessons_from, symptom_of
 from mendflow.repair.generators import candidates_for
-from mendflow.repair.guards import reasons_for_a_person
 from mendflow.repair.homecoming import RoundTrip, changes_on_the_way
 from mendflow.repair.lab import Lab, Version
 from mendflow.repair.outcomes import Outcome, RecordedCase
+from mendflow.repair.oversight import reasons_for_a_person
 from mendflow.repair.refusals import refusal
 from mendflow.repair.rivals import rivals_of
 from mendflow.repair.rounds import rounds_of

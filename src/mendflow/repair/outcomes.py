@@ -11,12 +11,11 @@ from mendflow.model.base import Json
 from mendflow.model.events import Event, RunFinished, StepEvent, StepReopened
 from mendflow.model.failures import Failure
 from mendflow.model.identity import without_indexes
+from mendflow.model.kinds import CODE, OUTSIDE
 from mendflow.model.messages import Task
 from mendflow.model.values import as_text, is_number, same_json
 from mendflow.repair.syntax import leaves
 
-SANDBOXED = frozenset({"python", "javascript", "template"})
-OUTSIDE = frozenset({"http", "tool", "llm", "retrieve"})
 _PROSE_CHARACTERS = 20
 
 
@@ -130,9 +129,7 @@ class Outcome:
         return [
             one
             for one in self.executions.values()
-            if one.status in ("held", "unknown")
-            and one.attempts
-            and one.kind in OUTSIDE | SANDBOXED
+            if one.status in ("held", "unknown") and one.attempts and one.kind in OUTSIDE | CODE
         ]
 
     @cached_property

@@ -10,6 +10,7 @@ from random import Random
 
 from mendflow.model.base import Json
 from mendflow.model.identity import without_indexes
+from mendflow.model.kinds import CODE, OUTSIDE
 from mendflow.model.messages import Task
 from mendflow.model.patch import PatchError
 from mendflow.model.values import is_number, same_json
@@ -17,7 +18,7 @@ from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import Draft
 from mendflow.repair.evidence import is_credible
 from mendflow.repair.lab import BudgetSpentError, Lab, Version
-from mendflow.repair.outcomes import OUTSIDE, SANDBOXED, Outcome, Past
+from mendflow.repair.outcomes import Outcome, Past
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.search import rank
 from mendflow.repair.syntax import leaves
@@ -136,7 +137,7 @@ class _Probes:
         """None if the made-up case fails, since it may be no plausible one."""
         task, answers = self._probe(number)
         outcome = await self._lab.preview(version, task, Past([]), answers)
-        if any(one.kind in SANDBOXED for one in outcome.withheld):
+        if any(one.kind in CODE for one in outcome.withheld):
             outcome = await self._lab.run(version, task, Past([]), offline=True, answers=answers)
         asked = {
             e.path: e.request

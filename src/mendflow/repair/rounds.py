@@ -10,6 +10,7 @@ from mendflow.engine.state import Execution
 from mendflow.model.base import Json
 from mendflow.model.expressions import Expression, ExpressionError, Lookup, Skipped
 from mendflow.model.graph import Block, Node, compile_workflow
+from mendflow.model.inputs import defaults_of
 from mendflow.model.workflow import Workflow
 from mendflow.repair.outcomes import Outcome
 
@@ -95,8 +96,7 @@ def rounds_of(
                 for inner in _rounds_inside(round_, node, execution):
                     yield from within(inner, node.inner)
             elif node.step.kind == "call" and request["workflow"] in workflows:
-                declared = workflows[request["workflow"]].inputs
-                defaults = {k: v["default"] for k, v in declared.items() if "default" in v}
+                defaults = defaults_of(workflows[request["workflow"]])
                 given = request["with"] if isinstance(request["with"], dict) else {}
                 yield from enter(request["workflow"], defaults | given, f"{execution.path}.")
 

@@ -14,6 +14,7 @@ from mendflow.engine.retry_after import retry_after
 from mendflow.engine.steps.fields import mapping
 from mendflow.model.base import Effect, Json
 from mendflow.model.failures import StepError
+from mendflow.model.kinds import effect_of_method
 from mendflow.model.values import as_text
 
 KEPT_BODY_CHARACTERS = 4000
@@ -39,7 +40,7 @@ async def _perform(request: Request, call: Call) -> Answer:
 
 
 def _default_effect(request: Request, runtime: Runtime) -> Effect:
-    return "read" if _method(request) in ("GET", "HEAD") else "write"
+    return effect_of_method(_method(request))
 
 
 @asynccontextmanager

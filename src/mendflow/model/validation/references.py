@@ -6,9 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from mendflow.model.expressions import ExpressionError, Reference, Template
-from mendflow.model.graph import Edge, Formula, edges_of, formulas
+from mendflow.model.graph import Edge, Formula, choices_of, edges_of, formulas
 from mendflow.model.problems import KeyPath, Problem, dotted, error, listed, warning
-from mendflow.model.steps import ApprovalStep, ChatStep, LoopStep, MapStep, SwitchStep
+from mendflow.model.steps import ChatStep, LoopStep, MapStep
 from mendflow.model.validation.outline import Outline, Site
 
 _EVERYWHERE = ("inputs", "steps", "errors", "secrets")
@@ -52,8 +52,7 @@ class ReferenceCheck:
         if source is None or edge.case is None or source.path in self._outline.unsure_steps:
             return
         step = source.step
-        cases = [*step.cases, "else"] if isinstance(step, SwitchStep) else []
-        cases += ["approved", "rejected"] if isinstance(step, ApprovalStep) else []
+        cases = choices_of(step)
         cases += ["error"] if step.on_error == "branch" else []
         if edge.case in cases:
             return

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mendflow.model.base import Json
 from mendflow.model.expressions import marked
 from mendflow.model.failures import Failure
-from mendflow.model.patch import Edit, put, value_at
+from mendflow.model.patch import Edit, put, renaming, value_at
 from mendflow.model.problems import KeyPath
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.sight import Sight
@@ -125,10 +125,7 @@ def _arguments(
     for old in refused if is_told else (name for name in given if name not in accepted):
         for new in wanted:
             alike = likeness(old, new)
-            edits = [
-                Edit(operator="insert", target=(*place, new), content=given[old], position=old),
-                Edit(operator="remove", target=(*place, old)),
-            ]
+            edits = renaming(place, old, new, given[old])
             cost = 1.9 - 0.6 * alike - 0.4 * (old in refused)
             yield candidate(
                 edits,

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mendflow.model.base import Json
-from mendflow.model.patch import Edit
+from mendflow.model.kinds import CODE
+from mendflow.model.patch import Edit, renaming
 from mendflow.model.values import is_number
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.expressions import FITTED_BITS
@@ -58,7 +59,7 @@ _WRAPS = {
 
 def code_candidates(scene: Scene) -> Iterator[Candidate]:
     vocabulary = Vocabulary(scene)
-    for placed in scene.suspect_steps("python", "javascript", "template"):
+    for placed in scene.suspect_steps(*CODE):
         field = "template" if placed.step.kind == "template" else "code"
         text = getattr(placed.step, field)
         if len(text) > _LONGEST_CODE or not any(
@@ -118,10 +119,7 @@ def _renamed_arguments(scene: Scene, placed: Placed, text: str, errors: str) -> 
             )
             if is_asked:
                 place = (*placed.path, "with")
-                edits = [
-                    Edit(operator="insert", target=(*place, new), content=given[old], position=old),
-                    Edit(operator="remove", target=(*place, old)),
-                ]
+                edits = renaming(place, old, new, given[old])
                 yield Candidate(
                     edits,
                     f"pass {old} as {new} to {placed.id}",

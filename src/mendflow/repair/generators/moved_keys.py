@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from mendflow.model.base import Json
+from mendflow.model.kinds import CODE
 from mendflow.model.patch import Edit
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.names import likeness
@@ -22,7 +23,7 @@ _MOST_KEYS = 12
 
 
 def moved_key_candidates(scene: Scene) -> Iterator[Candidate]:
-    for placed in scene.suspect_steps("python", "javascript", "template"):
+    for placed in scene.suspect_steps(*CODE):
         field = "template" if placed.step.kind == "template" else "code"
         text = getattr(placed.step, field)
         given: dict[bool, list[Json]] = {True: [], False: []}

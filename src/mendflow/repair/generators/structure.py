@@ -9,7 +9,7 @@ from mendflow.model import limits
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import marked, spell
-from mendflow.model.graph import edges_of
+from mendflow.model.graph import choices_of, edges_of
 from mendflow.model.patch import Edit, put
 from mendflow.model.steps import AnyOf, LoopStep, SwitchStep
 from mendflow.repair.candidates import Candidate, needs_for
@@ -66,7 +66,7 @@ def _guess(
 
 
 def _edges(placed: Placed) -> list[str]:
-    return [".".join(filter(None, edge)) for edge in edges_of(placed.step)]
+    return [str(edge) for edge in edges_of(placed.step)]
 
 
 def _after(scene: Scene, placed: Placed, edges: list[str], *, any_of: bool | None = None) -> Edit:
@@ -125,8 +125,7 @@ def _rewired(scene: Scene, placed: Placed) -> Iterator[Candidate]:
 
 
 def _edges_from(placed: Placed) -> list[str]:
-    cases = [*placed.step.cases, "else"] if isinstance(placed.step, SwitchStep) else []
-    cases += ["approved", "rejected"] if placed.step.kind == "approval" else []
+    cases = choices_of(placed.step)
     plain = [] if cases else [placed.id]
     cases += ["error"] if placed.step.on_error == "branch" else []
     return [*plain, *(f"{placed.id}.{case}" for case in cases)]
