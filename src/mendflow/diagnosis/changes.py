@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mendflow.diagnosis.fields import Keys, dig
+from mendflow.diagnosis.fields import Keys, dig, shortened
 from mendflow.diagnosis.flow import Flow, Part
 from mendflow.diagnosis.inquiry import PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
 from mendflow.diagnosis.replay import Edit, Replay, edited
-from mendflow.diagnosis.shapes import shortened
 from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from mendflow.model.base import Json
+from mendflow.model.values import preview
 
 Keys: TypeAlias = tuple[str | int, ...]
 
@@ -28,14 +29,19 @@ def walk(value: Json, items: int = 3, keys: Keys = ()) -> Iterator[tuple[Keys, J
     if len(keys) >= DEPTH:
         return
     if isinstance(value, dict):
-        # An HTTP answer's headers change from call to call, and say nothing of the data.
-        is_answer = not keys and "status" in value and "body" in value
-        for key, part in islice(value.items(), WIDTH):
-            if not (is_answer and key == "headers"):
-                yield from walk(part, items, (*keys, key))
+        for key, part in fields_of(value, len(keys)):
+            yield from walk(part, items, (*keys, key))
     elif isinstance(value, list):
         for index, part in enumerate(value[:items]):
             yield from walk(part, items, (*keys, index))
+
+
+def fields_of(value: Json, depth: int) -> Iterator[tuple[str, Json]]:
+    if isinstance(value, dict):
+        # An HTTP answer's headers change from call to call, and say nothing of the data.
+        is_answer = not depth and "status" in value and "body" in value
+        fields = islice(value.items(), WIDTH)
+        yield from (one for one in fields if not (is_answer and one[0] == "headers"))
 
 
 def scalars(value: Json, items: int = 20) -> Iterator[tuple[Keys, Json]]:
@@ -78,3 +84,7 @@ def words(name: str) -> frozenset[str]:
 def folded(text: str) -> str:
     """Text without its letter case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def shortened(value: Json) -> Json:
+    return value if len(preview(value, 301)) <= 300 else preview(value, 300)

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mendflow.diagnosis.fields import Keys, scalars
+from mendflow.diagnosis.fields import Keys, scalars, shortened
 from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Flow, Part, Reach, Site
 from mendflow.diagnosis.profile import Profile
 from mendflow.diagnosis.recorded import Recorded, has_value, is_abridged
 from mendflow.diagnosis.replay import Edit
-from mendflow.diagnosis.shapes import Breach, shortened
+from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.wording import asked_of_nothing, missing_key
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Evidence, Source

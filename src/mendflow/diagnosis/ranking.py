@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from mendflow.diagnosis.fields import shortened
 from mendflow.diagnosis.inquiry import CERTAIN, Finding, Inquiry
 from mendflow.diagnosis.precedents import symptom
-from mendflow.diagnosis.shapes import shortened
 from mendflow.model.diagnosis import EXTERNAL, STRATEGIES, Cause, Diagnosis, Evidence, Suspect
 from mendflow.model.expressions import spell
 

@@ -3,12 +3,20 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
 from pydantic import BaseModel
 
-from mendflow.diagnosis.fields import DEPTH, WIDTH, Keys, folded, type_of, walk
+from mendflow.diagnosis.fields import (
+    DEPTH,
+    WIDTH,
+    Keys,
+    fields_of,
+    folded,
+    shortened,
+    type_of,
+    walk,
+)
 from mendflow.diagnosis.specs import specification
 from mendflow.diagnosis.text import garbled
 from mendflow.model.base import Json
@@ -102,10 +110,6 @@ class Breach:
         )
 
 
-def shortened(value: Json) -> Json:
-    return value if len(preview(value, 301)) <= 300 else preview(value, 300)
-
-
 def learn(shape: Shape, values: list[Json], reserve: Callable[[int], bool], depth: int = 0) -> None:
     """Take in one run's values. `reserve` says whether there is room for so many more bytes."""
     shape.runs += 1
@@ -115,7 +119,7 @@ def learn(shape: Shape, values: list[Json], reserve: Callable[[int], bool], dept
         return
     parts: dict[str, list[Json]] = {}
     for value in values:
-        for name, part in _fields(value, depth):
+        for name, part in fields_of(value, depth):
             parts.setdefault(name, []).append(part)
     for name, found in parts.items():
         is_new = name not in shape.fields and len(shape.fields) < WIDTH
@@ -128,13 +132,6 @@ def learn(shape: Shape, values: list[Json], reserve: Callable[[int], bool], dept
             shape.items = Shape()
         if shape.items:
             learn(shape.items, items[: 5 * _ITEMS], reserve, depth + 1)
-
-
-def _fields(value: Json, depth: int) -> Iterator[tuple[str, Json]]:
-    if isinstance(value, dict):
-        is_answer = not depth and "status" in value and "body" in value
-        fields = islice(value.items(), WIDTH)
-        yield from (one for one in fields if not (is_answer and one[0] == "headers"))
 
 
 def _learn_value(shape: Shape, value: Json, reserve: Callable[[int], bool]) -> None:
@@ -296,7 +293,7 @@ def _compare(
         for name in shape.fields:
             if name not in value:
                 yield (*keys, name), "absent", shape, value
-        for name, part in _fields(value, len(keys)):
+        for name, part in fields_of(value, len(keys)):
             if name in shape.fields:
                 yield from _compare(shape.fields[name], part, (*keys, name))
             else:

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import zip_longest
 from random import Random
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from mendflow.model.base import Json
 from mendflow.model.expressions import as_literal, find_markers
 from mendflow.model.graph import compile_workflow
 from mendflow.model.identity import step_id
+from mendflow.model.sampling import in_turns
 from mendflow.model.steps import LlmStep
 from mendflow.model.workflow import Workflow
 from mendflow.optimization.candidates import Move
@@ -132,7 +132,7 @@ def _drawn(examples: Sequence[_Example], size: int, random: Random) -> list[_Exa
     for one in random.sample(examples, len(examples)):
         if len(one.prompt) + len(one.answer) <= _LONGEST:
             groups[one.answer].append(one)
-    chosen = [one for rank in zip_longest(*groups.values()) for one in rank if one][:size]
+    chosen = in_turns(groups.values())[:size]
     while sum(len(one.prompt) + len(one.answer) for one in chosen) > _ALL_CHARACTERS:
         chosen.pop()
     return random.sample(chosen, len(chosen))

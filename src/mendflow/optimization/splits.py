@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, cycle, zip_longest
+from itertools import chain, cycle
 from random import Random
 from typing import NamedTuple
 
 from mendflow.model.base import BadInputError
+from mendflow.model.sampling import in_turns
 from mendflow.model.values import as_text
 from mendflow.optimization.lab import key_of
 from mendflow.repair import RecordedCase
@@ -53,4 +54,4 @@ def _by_answer(cases: Sequence[RecordedCase]) -> list[list[RecordedCase]]:
 
 def _mixed(cases: Sequence[RecordedCase]) -> list[RecordedCase]:
     """One of each answer in turn, so that a candidate's first few trials are a fair sample."""
-    return [case for rank in zip_longest(*_by_answer(cases)) for case in rank if case]
+    return in_turns(_by_answer(cases))

@@ -8,7 +8,6 @@ import json
 import re
 import time
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -19,6 +18,7 @@ from mendflow.model.base import Json
 from mendflow.model.failures import StepError
 from mendflow.model.lexical import LexicalIndex
 from mendflow.model.messages import Usage
+from mendflow.model.sampling import in_turns
 from mendflow.planning.catalogue import Entry
 from mendflow.planning.clauses import clauses_of
 from mendflow.planning.scene import Scene
@@ -92,7 +92,7 @@ class Adviser:
         self, scene: Scene, index: LexicalIndex, whole: str, goal: str, depth: int
     ) -> list[str]:
         entries = scene.catalogue.entries
-        said = [one for ones in zip_longest(*scene.reading.shortlists) for one in ones if one]
+        said = in_turns(scene.reading.shortlists)
         found = [entries[number] for number, _ in index.search(goal, _AGENTS_SHOWN // 2)]
         shown = list(dict.fromkeys([*found, *said, *entries]))[:_AGENTS_SHOWN]
         question = {

@@ -19,7 +19,7 @@ from mendflow.repair.drafts import Draft
 from mendflow.repair.guards import forbidden
 from mendflow.repair.lab import Version
 from mendflow.repair.sites import sites_of
-from mendflow.repair.syntax import leaves
+from mendflow.repair.values import leaves
 
 _SETTINGS = frozenset({"retry", "timeout", "fallbacks", "concurrency", "model"})
 _SILENCERS = re.compile(r"\b(?:min|max|abs)\s*\(|\b(?:except|catch)\b")

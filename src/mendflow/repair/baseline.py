@@ -3,11 +3,11 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 
 from pydantic_core import to_json
 
 from mendflow.model.events import RunAdmitted
+from mendflow.model.sampling import in_turns
 from mendflow.repair.drafts import Draft
 from mendflow.repair.lab import Lab, Version
 from mendflow.repair.outcomes import Outcome, Past, RecordedCase
@@ -58,5 +58,5 @@ def working_set(draft: Draft) -> set[int]:
     return {
         case
         for groups, most in ((failing, _FAILING), (passing, _PASSING))
-        for case in [c for c in chain(*zip_longest(*groups.values())) if c is not None][:most]
+        for case in in_turns(groups.values())[:most]
     }

@@ -7,6 +7,7 @@ right one of two answers. Few match an amount to the cent.
 import ast
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from pydantic_core import to_json
 
@@ -19,7 +20,7 @@ from mendflow.repair.lab import Lab
 from mendflow.repair.outcomes import Outcome
 from mendflow.repair.rounds import rounds_of, value_of
 from mendflow.repair.scene import Scene, steps_read_by
-from mendflow.repair.syntax import leaves
+from mendflow.repair.values import leaves, map_leaves
 
 _EQUALITY_BITS = 1.5
 # A bound is met by all sorts of wrong values, however many cases meet it.
@@ -111,7 +112,7 @@ def _echoes(outcome: Outcome) -> dict[str, Json]:
         recorded = outcome.past.recording.calls.get(held.path)
         if recorded and recorded.attempt.answered:
             changes = list(_changes(recorded.request, held.request))
-            answers[held.path] = _substituted(recorded.attempt.value, changes)
+            answers[held.path] = map_leaves(partial(_substituted, changes), recorded.attempt.value)
     return answers
 
 
@@ -120,9 +121,5 @@ def _changes(old: Json, new: Json) -> Iterator[tuple[Json, Json]]:
     return ((value, now[path]) for path, value in leaves(old) if path in now)
 
 
-def _substituted(value: Json, changes: list[tuple[Json, Json]]) -> Json:
-    if isinstance(value, dict):
-        return {key: _substituted(item, changes) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_substituted(item, changes) for item in value]
+def _substituted(changes: list[tuple[Json, Json]], value: Json) -> Json:
     return next((new for old, new in changes if same_json(old, value)), value)

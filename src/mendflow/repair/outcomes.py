@@ -14,7 +14,7 @@ from mendflow.model.identity import without_indexes
 from mendflow.model.kinds import CODE, OUTSIDE
 from mendflow.model.messages import Task
 from mendflow.model.values import as_text, is_number, same_json
-from mendflow.repair.syntax import leaves
+from mendflow.repair.values import leaves, map_leaves
 
 _PROSE_CHARACTERS = 20
 
@@ -221,14 +221,10 @@ def drifted(before: Outcome, after: Outcome) -> bool:
         return False
     old, new = ([one.outputs, one.effects] for one in (before, after))
     if after.asked_a_model:
-        old, new = _without_prose(old), _without_prose(new)
+        old, new = map_leaves(_unless_prose, old), map_leaves(_unless_prose, new)
     return not same_json(old, new)
 
 
-def _without_prose(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _without_prose(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_prose(item) for item in value]
+def _unless_prose(value: Json) -> Json:
     is_prose = isinstance(value, str) and " " in value and len(value) > _PROSE_CHARACTERS
     return "" if is_prose else value

@@ -21,7 +21,7 @@ from mendflow.repair.lab import BudgetSpentError, Lab, Version
 from mendflow.repair.outcomes import Outcome, Past
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.search import rank
-from mendflow.repair.syntax import leaves
+from mendflow.repair.values import leaves, map_leaves
 from mendflow.repair.verdicts import Proof
 
 _PROBES = 40
@@ -144,7 +144,7 @@ class _Probes:
             for e in outcome.executions.values()
             if e.kind in ("http", "tool") and e.attempts
         }
-        return None if outcome.outputs is None else _rounded([outcome.outputs, asked])
+        return None if outcome.outputs is None else map_leaves(_rounded, [outcome.outputs, asked])
 
     def _probe(self, number: int) -> tuple[Task, dict[str, Json]]:
         random = Random(number)
@@ -204,8 +204,4 @@ def _column(source: str, path: tuple[Json, ...]) -> Json:
 
 
 def _rounded(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_rounded(item) for item in value]
     return round(value, 6) if isinstance(value, float) else value

@@ -8,10 +8,11 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, count, zip_longest
+from itertools import count
 from typing import Literal
 
 from mendflow.model.repair import Ground, RepairAttempt
+from mendflow.model.sampling import in_turns
 from mendflow.repair.assessment import Assessor, Rejection
 from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import ANOTHER_FAULT, Draft
@@ -284,4 +285,4 @@ def _varied(draft: Draft, cases: Iterable[int]) -> list[int]:
     """One case of each symptom, then a second of each."""
     symptoms = Counter(draft.outcomes[case].symptom for case in sorted(cases))
     groups = ([c for c in sorted(cases) if draft.outcomes[c].symptom == s] for s in symptoms)
-    return [case for case in chain.from_iterable(zip_longest(*groups)) if case is not None]
+    return in_turns(groups)

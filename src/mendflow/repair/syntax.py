@@ -1,16 +1,11 @@
 """Rewrites parts of an expression or of Python code, and leaves the rest as it was typed."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from itertools import accumulate
 
-from mendflow.model.base import Json
 from mendflow.model.expressions import compile_expression
-
-# In a path, stands for every item of a list.
-EACH = ...
-Path = tuple[Json, ...]
 
 _ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict)
 _NEVER_BIND = (ast.stmt, ast.Call, ast.keyword, ast.List, type(None))
@@ -94,40 +89,3 @@ def key_read(node: ast.AST) -> tuple[ast.expr, str | int] | None:
         ):
             return container, name
     return None
-
-
-def parts(value: Json, depth: int = 4, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    """The value and what it holds, by path. Of a list, only the first item is entered."""
-    yield path, value
-    if depth and isinstance(value, dict):
-        for key in list(value)[:60]:
-            yield from parts(value[key], depth - 1, (*path, key))
-    elif depth and isinstance(value, list) and value:
-        yield from parts(value[0], depth - 1, (*path, 0))
-
-
-def leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
-    else:
-        yield path, value
-
-
-def values_at(value: Json, path: Path) -> list[Json]:
-    """Whatever is there; nothing if the path leads nowhere."""
-    found = [value]
-    for key in path:
-        if key is EACH:
-            found = [item for one in found if isinstance(one, list) for item in one[:50]]
-        elif isinstance(key, int):
-            found = [
-                one[key] for one in found if isinstance(one, list) and -len(one) <= key < len(one)
-            ]
-        else:
-            found = [one[key] for one in found if isinstance(one, dict) and key in one]
-    return found
-
-
-def kind_of(value: Json) -> str:
-    return "number" if type(value) in (int, float) else type(value).__name__

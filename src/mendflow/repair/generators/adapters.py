@@ -16,7 +16,8 @@ from mendflow.repair.generators.conversions import AS_IT_IS, Conversion
 from mendflow.repair.generators.uses import Use
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Site
-from mendflow.repair.syntax import EACH, Path, Source, key_read
+from mendflow.repair.syntax import Source, key_read
+from mendflow.repair.values import EACH, Path
 
 _VARIABLES = ("each", "inner", "part", "piece", "bit")
 

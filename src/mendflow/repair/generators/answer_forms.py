@@ -7,7 +7,8 @@ from mendflow.model.base import Json
 from mendflow.model.values import is_number
 from mendflow.repair.generators.uses import Use
 from mendflow.repair.scene import Scene
-from mendflow.repair.syntax import EACH, Source
+from mendflow.repair.syntax import Source
+from mendflow.repair.values import EACH
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ from mendflow.repair.generators.vocabulary import Vocabulary
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
-from mendflow.repair.syntax import Source, key_read, kind_of, leaves, parts
+from mendflow.repair.syntax import Source, key_read
+from mendflow.repair.values import kind_of, leaves, parts
 
 _MOST_PER_STEP = 1_200
 _LONGEST_CODE = 8_000

@@ -18,7 +18,8 @@ from mendflow.repair.names import likeness
 from mendflow.repair.rounds import NoValue, value_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Site, edits_for
-from mendflow.repair.syntax import Source, key_read, kind_of, leaves
+from mendflow.repair.syntax import Source, key_read
+from mendflow.repair.values import kind_of, leaves
 
 _EMPTY = {"number": "0", "str": "''", "list": "[]", "dict": "{}", "bool": "False"}
 _MOST_DEFAULTS = 24

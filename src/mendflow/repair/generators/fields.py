@@ -17,11 +17,11 @@ from mendflow.repair.generators.conversions import (
     scaled,
 )
 from mendflow.repair.generators.matching import FACTORS, Option, Shape, resembles
-from mendflow.repair.generators.uses import paths_in, uses_in
+from mendflow.repair.generators.uses import uses_in
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import edits_for
-from mendflow.repair.syntax import EACH, Path, kind_of, parts, values_at
+from mendflow.repair.values import EACH, Path, kind_of, parts, paths_in, values_at
 
 _KEY_READ = re.compile(
     r"""\.get\(\s*["'](\w+)["']|\[["'](\w+)["']\]|(?<=[\w\])?])\.([A-Za-z_]\w*)\b(?!\()"""

@@ -21,7 +21,7 @@ from mendflow.repair.generators.uses import Use, produced
 from mendflow.repair.names import likeness, means_something_else, unit_of
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
-from mendflow.repair.syntax import EACH, Path, kind_of, values_at
+from mendflow.repair.values import EACH, Path, kind_of, values_at
 
 FACTORS = (0.01, 100, 0.001, 1000, 1 / 60, 60, 1 / 3600, 3600)
 # Names of the same family, and names that share a word.

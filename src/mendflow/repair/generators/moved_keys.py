@@ -15,7 +15,7 @@ from mendflow.model.patch import Edit
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
-from mendflow.repair.syntax import kind_of
+from mendflow.repair.values import kind_of
 
 Keys = tuple[str, ...]
 _HOLDER = r"""(?<![\w.$)\]])(?P<holder>[\w$]+(?:\??\.[\w$]+|\([^()]*\)|\[[^\[\]]+\])*?)"""

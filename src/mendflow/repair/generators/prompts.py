@@ -17,7 +17,7 @@ from mendflow.repair.generators.uses import Use, uses_in
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
-from mendflow.repair.syntax import leaves
+from mendflow.repair.values import leaves
 
 # A model's new answer is evidence only if some check or expectation holds it to account.
 _NEEDS = 0.5

@@ -10,7 +10,7 @@ from mendflow.model.expressions import spell
 from mendflow.repair.rounds import Round
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
-from mendflow.repair.syntax import parts
+from mendflow.repair.values import parts
 
 _MOST_VALUES = 150
 

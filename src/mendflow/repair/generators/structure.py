@@ -18,7 +18,7 @@ from mendflow.repair.generators.vocabulary import Vocabulary
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Placed
-from mendflow.repair.syntax import kind_of
+from mendflow.repair.values import kind_of
 
 _ENOUGH_ROUNDS = 100
 

@@ -16,7 +16,8 @@ from mendflow.repair.generators.expressions import FITTED_BITS
 from mendflow.repair.generators.uses import Use, produced, uses_in
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import edits_for
-from mendflow.repair.syntax import Source, leaves
+from mendflow.repair.syntax import Source
+from mendflow.repair.values import leaves
 
 _CODE = """\
 {imports}def main(value):

@@ -1,7 +1,7 @@
 """Which part of which step's value each expression reads, through items and comprehensions."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ from mendflow.model.expressions import ExpressionError, Skipped, compile_templat
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import Site
-from mendflow.repair.syntax import EACH, Path, key_read
+from mendflow.repair.syntax import key_read
+from mendflow.repair.values import EACH, Path
 
 _KEEPS_ITEMS = frozenset({"sorted", "reversed", "list"})
 
@@ -156,15 +157,3 @@ def produced(scene: Scene, producer: str | None, cases: frozenset[int]) -> list[
             continue
         values.append(execution.value if execution.has_value else answer)
     return values
-
-
-def paths_in(value: Json, depth: int = 5, path: Path = ()) -> Iterator[Path]:
-    """Every path in the value, with EACH for the items of a list."""
-    yield path
-    if depth and isinstance(value, dict):
-        for key in list(value)[:100]:
-            yield from paths_in(value[key], depth - 1, (*path, key))
-    elif depth and isinstance(value, list):
-        yield from dict.fromkeys(
-            p for item in value[:5] for p in paths_in(item, depth - 1, (*path, EACH))
-        )

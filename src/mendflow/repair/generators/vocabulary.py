@@ -14,7 +14,7 @@ from mendflow.model.values import is_number
 from mendflow.repair.names import likeness
 from mendflow.repair.outcomes import Outcome
 from mendflow.repair.scene import Scene
-from mendflow.repair.syntax import leaves
+from mendflow.repair.values import leaves
 
 _NUMBER = re.compile(r"(?<![\w.])(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)(\s*%|\s*per ?cent)?")
 _SPELLED = [
@@ -174,7 +174,11 @@ class Vocabulary:
             for k in (1, -1, 100, -100)
         ]
         found = (next(roundest(min(pair) - 1e-9, max(pair) + 1e-9), None) for pair in ranges)
-        return {n for n in found if n is not None and n > 0 and n != old and _digits(n) <= 4}
+        return {
+            n
+            for n in found
+            if n is not None and n > 0 and n != old and len(_significant_digits(n)) <= 4
+        }
 
 
 def _rescaled(old: float, ratio: float) -> list[float]:
@@ -224,13 +228,13 @@ def roundest(low: float, high: float) -> Iterator[float]:
             return
 
 
-def _digits(number: float) -> int:
-    return len(f"{abs(number):.10e}".partition("e")[0].replace(".", "").rstrip("0"))
+def _significant_digits(number: float) -> str:
+    return f"{abs(number):.10e}".partition("e")[0].replace(".", "").rstrip("0")
 
 
 def oddness(number: float) -> float:
     """How much less likely a person is to choose it than a power of ten."""
-    digits = f"{abs(number):.10e}".partition("e")[0].replace(".", "").rstrip("0")
+    digits = _significant_digits(number)
     if digits in ("", "1", "5"):
         return 0.1 * (digits == "5")
     return 0.45 * len(digits) - 0.25 * digits.endswith("5")
