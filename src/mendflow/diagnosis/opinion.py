@@ -11,8 +11,8 @@ from mendflow.diagnosis.inquiry import Finding, Inquiry
 from mendflow.diagnosis.ranking import Ranked
 from mendflow.diagnosis.recorded import Recorded
 from mendflow.diagnosis.specs import specification
+from mendflow.engine.asking import answer_in, messages_for
 from mendflow.engine.ports import ChatModel, ChatRequest
-from mendflow.engine.steps.answers import parse_answer, split_reasoning
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause
 from mendflow.model.expressions import ExpressionError, Skipped, compile_expression
@@ -87,18 +87,14 @@ async def second_opinion(
     keys = list(inquiry.run.executions)
     if not keys:
         return []
-    messages = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": _record(inquiry, ranked)},
-    ]
+    messages = messages_for(_INSTRUCTIONS, _record(inquiry, ranked))
     schema = _schema(keys)
     request = ChatRequest(model, messages, SECONDS, {"max_tokens": ANSWER_TOKENS}, schema)
     try:
         await chat.prepare()
         async with asyncio.timeout(SECONDS):
             reply = await chat.complete(request)
-        text = split_reasoning(reply.text or "", expect_json=True).answer
-        answer = parse_answer(text or "", schema)
+        answer = answer_in(reply, schema)
     except (StepError, TimeoutError) as error:
         logger.warning("the diagnosis is made without %s: %s", model, error or "it took too long")
         return []

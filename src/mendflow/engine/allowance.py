@@ -1,6 +1,6 @@
 """The most that one trial may ask of models, which keeps a search within a hard budget."""
 
-from mendflow.engine.budget import ASSUMED_OUTPUT_TOKENS
+from mendflow.engine.budget import ASSUMED_OUTPUT_TOKENS, prices_of
 from mendflow.engine.ports import ChatModel, ChatReply, ChatRequest, Quote
 from mendflow.model.base import Record
 from mendflow.model.failures import StepError
@@ -43,12 +43,7 @@ class RationedChat:
 
     async def _most_usd(self, request: ChatRequest) -> float:
         quote = await self._chat.quote(request)
-        if quote.input_price is None or quote.output_price is None:
-            raise StepError(
-                "budget",
-                f"the price of {request.model} is unknown, so a budget in USD cannot be kept; give "
-                f'input_price and output_price under [models."{request.model}"] in mendflow.toml',
-            )
+        input_price, output_price = prices_of(request.model, quote)
         limit = request.params.get("max_completion_tokens") or request.params.get("max_tokens")
         longest = int(limit or quote.max_output_tokens or ASSUMED_OUTPUT_TOKENS)
-        return quote.input_tokens * quote.input_price + longest * quote.output_price
+        return quote.input_tokens * input_price + longest * output_price

@@ -104,18 +104,13 @@ class Ledger:
         if budget.tokens is not None:
             room = budget.tokens - self._spent.tokens - self._held_tokens - quote.input_tokens
         if budget.usd is not None:
-            if quote.input_price is None or quote.output_price is None:
-                raise StepError(
-                    "budget",
-                    f"the price of {model} is unknown, so a budget in USD cannot be kept; give "
-                    f'input_price and output_price under [models."{model}"] in mendflow.toml',
-                )
+            input_price, output_price = prices_of(model, quote)
             left = budget.usd - (self._spent.usd or 0) - self._held_usd
-            left -= quote.input_tokens * quote.input_price
+            left -= quote.input_tokens * input_price
             if left < 0:
                 return 0
-            if quote.output_price:
-                room = min(room, left / quote.output_price)
+            if output_price:
+                room = min(room, left / output_price)
         return room
 
     def _hold(self, tokens: int, usd: float, calls: int) -> None:
@@ -129,6 +124,17 @@ class Ledger:
         while ledger:
             yield ledger
             ledger = ledger._parent
+
+
+def prices_of(model: str, quote: Quote) -> tuple[float, float]:
+    """Of a token in and a token out, where there is a budget in USD to keep."""
+    if quote.input_price is None or quote.output_price is None:
+        raise StepError(
+            "budget",
+            f"the price of {model} is unknown, so a budget in USD cannot be kept; give "
+            f'input_price and output_price under [models."{model}"] in mendflow.toml',
+        )
+    return quote.input_price, quote.output_price
 
 
 def _over(cause: str, limit: str) -> StepError:

@@ -4,7 +4,6 @@ Its answers are only read as clauses and as a number, so it cannot put an agent 
 does not fit there, nor a value that the goal does not spell out.
 """
 
-import json
 import re
 import time
 from collections.abc import Sequence
@@ -12,13 +11,13 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from mendflow.engine.ports import ChatModel, ChatRequest
-from mendflow.engine.steps.answers import parse_answer, split_reasoning
+from mendflow.engine.asking import MeteredChat, ask
+from mendflow.engine.ports import ChatModel
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
 from mendflow.model.lexical import LexicalIndex
-from mendflow.model.messages import Usage
 from mendflow.model.sampling import in_turns
+from mendflow.planning.bench import Bench
 from mendflow.planning.catalogue import Entry
 from mendflow.planning.clauses import clauses_of
 from mendflow.planning.scene import Scene
@@ -27,7 +26,7 @@ from mendflow.planning.words import terms_of
 _AGENTS_SHOWN = 40
 _MOST_PARTS = 16
 _DEEPEST = 3
-_SECONDS_FOR_AN_ANSWER = 120
+_SECONDS_TO_ANSWER = 120
 # A part whose best agent is covered less than this is split again.
 _RECALL = 0.5
 
@@ -66,10 +65,10 @@ A = TypeVar("A", bound=BaseModel)
 
 
 class Adviser:
-    def __init__(self, chat: ChatModel, model: str, calls: int) -> None:
-        self.usage = Usage()
+    def __init__(self, chat: ChatModel, model: str, calls: int, bench: Bench) -> None:
         self.failure: str | None = None
-        self._chat, self._model, self._calls_left = chat, model, calls
+        self._chat = MeteredChat(chat, bench.charge)
+        self._model, self._calls_left, self._bench = model, calls, bench
 
     async def decompose(self, scene: Scene, goal: str) -> list[str]:
         """Clauses in the agents' own words, as far as agents were found for them."""
@@ -77,7 +76,7 @@ class Adviser:
         entries = scene.catalogue.entries
         index = LexicalIndex(f"{entry.name} {entry.agent.goal}" for entry in entries)
         clauses = await self._split(scene, index, goal, goal, 1)
-        scene.bench.deadline += time.monotonic() - started
+        self._bench.deadline += time.monotonic() - started
         return clauses
 
     async def choose(self, goal: str, plans: Sequence[Sequence[Entry]]) -> int | None:
@@ -121,18 +120,10 @@ class Adviser:
         if self._calls_left <= 0 or self.failure:
             return None
         self._calls_left -= 1
-        schema = shape.model_json_schema()
-        messages = [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": json.dumps(question, ensure_ascii=False)},
-        ]
         try:
-            await self._chat.prepare()
-            request = ChatRequest(self._model, messages, _SECONDS_FOR_AN_ANSWER, schema=schema)
-            reply = await self._chat.complete(request)
-            self.usage += reply.usage
-            text, _ = split_reasoning(reply.text or "", expect_json=True)
-            return shape.model_validate(parse_answer(text or "", schema))
+            return await ask(
+                self._chat, self._model, instructions, question, shape, _SECONDS_TO_ANSWER
+            )
         except (StepError, ValidationError) as error:
             self.failure = f"the model {self._model} gave no usable answer ({error})"
             return None

@@ -84,6 +84,9 @@ class Bench:
             self._calls[key] = Call(entry, ordered)
         return self._calls[key]
 
+    def charge(self, usage: Usage) -> None:
+        self.usage += usage
+
     def check_time(self) -> None:
         if time.monotonic() > self.deadline:
             raise OutOfBudgetError
@@ -243,7 +246,7 @@ class Bench:
             -1
         ]
         assert isinstance(last, RunFinished)
-        self.usage += last.result.usage
+        self.charge(last.result.usage)
         if last.result.error:
             return [NoValue(last.result.error.message)] * len(asked)
         answers = (last.result.outputs or {}).get("answers")

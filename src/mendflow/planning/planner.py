@@ -15,7 +15,6 @@ from mendflow.formats.cases import Case
 from mendflow.formats.platforms.naming import slug
 from mendflow.model.base import BadInputError
 from mendflow.model.goals import GOAL_CHARACTERS
-from mendflow.model.messages import Usage
 from mendflow.model.plans import Agent, Hypothesis, Plan, PlanBudget
 from mendflow.planning.adviser import Adviser
 from mendflow.planning.bench import Bench, OutOfBudgetError
@@ -59,7 +58,7 @@ async def plan(
     bench = Bench(_spread(cases), trials, budget)
     closeness = closeness_by(embed, alive) if embed else None
     scene = Scene(clauses, Catalogue(map(Entry, alive)), bench, closeness)
-    adviser = Adviser(chat, model, budget.model_calls) if chat and model else None
+    adviser = Adviser(chat, model, budget.model_calls, bench) if chat and model else None
     findings = Findings()
     with suppress(OutOfBudgetError):
         scene = await survey(scene)
@@ -68,7 +67,7 @@ async def plan(
     draft, rivals = await _best(scene, goal, findings, choose, adviser)
     examiner = Examiner(scene, goal, name or _name_for(goal, alive), cases, trials, progress)
     result = await examiner.report(draft, rivals, findings, perform)
-    usage = bench.usage + examiner.usage + (adviser.usage if adviser else Usage())
+    usage = bench.usage + examiner.usage
     failure = f"; {adviser.failure}" if adviser and adviser.failure else ""
     return result.model_copy(
         update={

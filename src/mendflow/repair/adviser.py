@@ -6,8 +6,8 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from mendflow.engine.ports import ChatModel, ChatReply, ChatRequest, Quote
-from mendflow.engine.steps.answers import parse_answer, split_reasoning
+from mendflow.engine.asking import MeteredChat, ask
+from mendflow.engine.ports import ChatModel
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
 from mendflow.model.patch import Edit, Operator, differences, value_at
@@ -90,22 +90,10 @@ class _Judgement(BaseModel):
 
 
 class Adviser:
-    """Also a `ChatModel`, whose cost counts as the repair's."""
-
     def __init__(self, chat: ChatModel, model: str, lab: Lab) -> None:
         self.model = model
-        self._chat, self._lab = chat, lab
-
-    async def prepare(self) -> None:
-        await self._chat.prepare()
-
-    async def quote(self, request: ChatRequest) -> Quote:
-        return await self._chat.quote(request)
-
-    async def complete(self, request: ChatRequest) -> ChatReply:
-        reply = await self._chat.complete(request)
-        self._lab.charge(reply.usage)
-        return reply
+        self.chat = MeteredChat(chat, lab.charge)
+        self._lab = lab
 
     async def propose(
         self, draft: Draft, scene: Scene, attempts: Sequence[RepairAttempt]
@@ -148,7 +136,7 @@ class Adviser:
             and edits not in known
         ]
 
-    async def judge(self, draft: Draft, candidate: Candidate, after: Workflow) -> Rejection | None:
+    async def judge(self, draft: Draft, after: Workflow) -> Rejection | None:
         """Hide what changed, ask what should be there, and compare. No answer rejects nothing."""
         masked = after.as_written()
         changes = list(differences(draft.version.workflows[after.name].as_written(), masked))
@@ -176,17 +164,9 @@ class Adviser:
     async def _ask(self, instructions: str, question: Json, shape: type[A]) -> A | None:
         if not self._lab.may_spend or self._lab.seconds_left <= 0:
             return None
-        schema = shape.model_json_schema()
-        messages = [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": json.dumps(question, ensure_ascii=False)},
-        ]
+        seconds = max(self._lab.seconds_left, 1)
         try:
-            await self.prepare()
-            timeout = max(self._lab.seconds_left, 1)
-            reply = await self.complete(ChatRequest(self.model, messages, timeout, schema=schema))
-            text, _ = split_reasoning(reply.text or "", expect_json=True)
-            return shape.model_validate(parse_answer(text or "", schema))
+            return await ask(self.chat, self.model, instructions, question, shape, seconds)
         except (StepError, ValidationError):
             return None
 

@@ -33,7 +33,7 @@ class Rejection(NamedTuple):
     why: str
 
 
-Judge = Callable[[Draft, Candidate, Workflow], Awaitable[Rejection | None]]
+Judge = Callable[[Draft, Workflow], Awaitable[Rejection | None]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Assessor:
                 or _semantics(before, after)
             )
         if self.enabled and self.judge and candidate.from_model and not rejection:
-            rejection = await self.judge(draft, candidate, after)
+            rejection = await self.judge(draft, after)
         return rejection or draft.version.changed(after, candidate.rerun)
 
 

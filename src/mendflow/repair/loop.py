@@ -241,7 +241,7 @@ class _Repair:
             called=root.version.called,
             logs=first.past.logs or [first.log],
             run_trial=self.lab.counted,
-            chat=adviser,
+            chat=adviser.chat if adviser else None,
             model=adviser.model if adviser else None,
             **self._evidence(root, first),
         )
