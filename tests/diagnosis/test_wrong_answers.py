@@ -8,7 +8,7 @@ import mendflow
 from mendflow.diagnosis import SOURCES, diagnose, precedent_of, trace_of
 from mendflow.diagnosis.flow import Flow
 from mendflow.diagnosis.recorded import Recorded
-from mendflow.diagnosis.replay import Edit, Replay, edited
+from mendflow.diagnosis.replay import Replay, WhatIf, edited
 from mendflow.local import block_on
 from mendflow.model.events import Signalled
 from tests.support.diagnosing import runs_of, verdict
@@ -250,6 +250,6 @@ def test_a_replayed_edit_ends_as_the_edited_workflow_really_does(prices, member,
     [trace] = block_on(runs_of(BILL, inputs)).traces
     changed = BILL.replace("steps.subtotal >= 50 and inputs.member", condition)
     [real] = block_on(runs_of(changed, inputs)).traces
-    flow, edit = Flow(trace.definition, {}), Edit("size", ("cases", "large"), condition)
+    flow, edit = Flow(trace.definition, {}), WhatIf("size", ("cases", "large"), condition)
     replay = Replay(flow, Recorded(trace, flow), edit, edited(flow.parts["size"], edit))
     assert replay.ending().outputs == real.outputs

@@ -113,7 +113,7 @@ def _about_answer(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
             yield "encoding", LIKELY, f"{said}, in another script."
         elif _holds(prompt + str(dig(node.input, ("schema",))), wanted):
             yield "content_deviation", PLAUSIBLE, f"{said}."
-        elif _is_label(inquiry, key, wanted):
+        elif _is_label(inquiry, wanted):
             yield "poor_prompt", 0.55, f"{said}, and its prompt never names that answer."
         else:
             yield "content_deviation", 0.45, f"{said}."
@@ -127,7 +127,7 @@ def _about_answer(inquiry: Inquiry, key: str, node: TraceNode) -> Iterator[Remar
         yield _failed_check(inquiry, node, prompt)
 
 
-def _is_label(inquiry: Inquiry, key: str, wanted: Json) -> bool:
+def _is_label(inquiry: Inquiry, wanted: Json) -> bool:
     """Whether several tasks expect this very answer, so that it is one of a fixed set."""
     expected = [run.trace.expected or {} for run in (*inquiry.failing, *inquiry.passing)]
     return isinstance(wanted, str) and any(wanted in one.values() for one in expected)

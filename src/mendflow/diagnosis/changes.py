@@ -7,7 +7,7 @@ from dataclasses import replace
 from mendflow.diagnosis.fields import Keys, dig, shortened
 from mendflow.diagnosis.flow import Flow, Part
 from mendflow.diagnosis.inquiry import PLAUSIBLE, STRONG, WEAK, Finding, Inquiry
-from mendflow.diagnosis.replay import Edit, Replay, edited
+from mendflow.diagnosis.replay import Replay, WhatIf, edited
 from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.diagnosis.wording import cause_in
 from mendflow.model.base import Json
@@ -108,15 +108,15 @@ def _bears(inquiry: Inquiry, part: Part, place: Keys) -> bool:
     return reach is not None or place[0] == "after"
 
 
-def _undoing(old: Part, new: Part, place: Keys) -> Edit | None:
+def _undoing(old: Part, new: Part, place: Keys) -> WhatIf | None:
     field = str(place[0])
     is_comparable = field in old.settings and (field in new.settings or field == "after")
     if is_comparable and field not in (*_RUNTIME, "kind", "checks", "on_error", "on_item_error"):
-        return Edit(new.key, (field,), old.settings[field])
+        return WhatIf(new.key, (field,), old.settings[field])
     return None
 
 
-def _is_inert(inquiry: Inquiry, flow: Flow, undo: Edit) -> bool:
+def _is_inert(inquiry: Inquiry, flow: Flow, undo: WhatIf) -> bool:
     """Whether the run would have ended just the same without the change."""
     before = Replay(flow, inquiry.run, None, None).ending()
     after = Replay(flow, inquiry.run, undo, edited(flow.parts[undo.key], undo)).ending()

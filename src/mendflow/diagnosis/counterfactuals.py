@@ -10,7 +10,7 @@ from mendflow.diagnosis.hypotheses import Hypotheses, Hypothesis, rewriting, rew
 from mendflow.diagnosis.inquiry import Finding, Inquiry
 from mendflow.diagnosis.mutations import numbers_in, written
 from mendflow.diagnosis.recorded import Recorded, read
-from mendflow.diagnosis.replay import NO_ERROR, Edit, Ending, Replay, edited
+from mendflow.diagnosis.replay import NO_ERROR, Ending, Replay, WhatIf, edited
 from mendflow.diagnosis.suspicion import Suspicion, usual_cause
 from mendflow.model.base import Json
 from mendflow.model.diagnosis import Cause, Source
@@ -151,7 +151,7 @@ class Counterfactuals:
         discount = 0.8 if self._flow.parts[edit.key].is_outputs else 1
         return weight * discount * (0.9 + 0.1 * self._shares[edit.key])
 
-    def _endings(self, edit: Edit, runs: Sequence[Recorded]) -> Iterator[Ending]:
+    def _endings(self, edit: WhatIf, runs: Sequence[Recorded]) -> Iterator[Ending]:
         self._work -= _COMPILING
         try:
             node = edited(self._flow.parts[edit.key], edit)

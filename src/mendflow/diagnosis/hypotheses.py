@@ -11,7 +11,7 @@ from mendflow.diagnosis.flow import Flow, Part, Site
 from mendflow.diagnosis.inquiry import Inquiry
 from mendflow.diagnosis.mutations import UNITS, Change, mutations
 from mendflow.diagnosis.recorded import Names, read
-from mendflow.diagnosis.replay import Edit
+from mendflow.diagnosis.replay import WhatIf
 from mendflow.diagnosis.scope import InScope
 from mendflow.diagnosis.suspicion import usual_cause
 from mendflow.model.base import Json
@@ -31,7 +31,7 @@ _REFERENCES = 12
 
 @dataclass(frozen=True)
 class Hypothesis:
-    edit: Edit
+    edit: WhatIf
     cause: Cause
     likelihood: float
     text: str
@@ -44,10 +44,10 @@ class Hypothesis:
     """The value that it converts, which may be the one that changed."""
 
 
-def rewritten(part: Part, site: Site, source: str) -> Edit:
+def rewritten(part: Part, site: Site, source: str) -> WhatIf:
     text, old = str(dig(part.settings, site.place)), site.expression.source
     start = text.find(old, max(text.find("${{"), 0))
-    return Edit(site.key, site.place, text[:start] + source + text[start + len(old) :])
+    return WhatIf(site.key, site.place, text[:start] + source + text[start + len(old) :])
 
 
 def rewriting(
@@ -206,7 +206,7 @@ class Hypotheses:
             text = f"`after: {preview(option)}`" + (
                 f" in place of `{preview(after)}`" if after else ""
             )
-            edit = Edit(part.key, ("after",), option)
+            edit = WhatIf(part.key, ("after",), option)
             yield Hypothesis(edit, "bad_dependency", likelihood, text, is_telling=bool(after))
 
     def _swaps(self, part: Part) -> Iterator[Hypothesis]:
@@ -218,10 +218,10 @@ class Hypotheses:
                 text = f"{one} and {other} swapped in `{name}`"
                 if name == "cases":
                     order = [{one: other, other: one}.get(case, case) for case in given]
-                    edit = Edit(part.key, (name,), {case: given[case] for case in order})
+                    edit = WhatIf(part.key, (name,), {case: given[case] for case in order})
                     yield Hypothesis(edit, "faulty_condition", 0.85, text, is_telling=True)
                 else:
-                    edit = Edit(part.key, (name,), given | {one: given[other], other: given[one]})
+                    edit = WhatIf(part.key, (name,), given | {one: given[other], other: given[one]})
                     fits = [
                         len(words(a) & words(str(given[b])))
                         for a in (one, other)
@@ -245,7 +245,7 @@ class Hypotheses:
                     for other in others:
                         text = f"{other} in place of {value} as {'.'.join(map(str, place))}"
                         cause = usual_cause(inquiry, part.key, site)
-                        yield Hypothesis(Edit(part.key, place, other), cause, 0.8, text)
+                        yield Hypothesis(WhatIf(part.key, place, other), cause, 0.8, text)
 
     def _other_values(self, part: Part) -> Iterator[Hypothesis]:
         """What if it had decided otherwise, for whatever reason?"""
@@ -264,7 +264,7 @@ class Hypotheses:
         for keys, value in options:
             text = f"{preview(value)} as {spell(part.node.id, keys)}"
             likelihood = 0.4 if part.kind in MODELS | CODE else 0.33
-            edit = Edit(part.key, keys, value, forced=True)
+            edit = WhatIf(part.key, keys, value, forced=True)
             yield Hypothesis(edit, cause, likelihood, text, is_telling=part.kind == "switch")
 
     def _answers(self, part: Part, value: Json) -> list[Json]:
@@ -285,7 +285,7 @@ class Hypotheses:
             for new, change, likelihood in (
                 () if is_heading or len(line) > _LINE else mutations(line, values, siblings)
             ):
-                edit = Edit(part.key, (field,), code[:start] + new + code[start + len(line) :])
+                edit = WhatIf(part.key, (field,), code[:start] + new + code[start + len(line) :])
                 text = f"`{new.strip()[:200]}` in place of `{line.strip()[:200]}`"
                 yield Hypothesis(edit, _named(change, "code_defect"), likelihood, text)
             start += len(line)

@@ -9,7 +9,7 @@ from mendflow.diagnosis.fields import Keys, scalars, shortened
 from mendflow.diagnosis.flow import INPUTS, OUTPUTS, Flow, Part, Reach, Site
 from mendflow.diagnosis.profile import Profile
 from mendflow.diagnosis.recorded import Recorded, has_value, is_abridged
-from mendflow.diagnosis.replay import Edit
+from mendflow.diagnosis.replay import WhatIf
 from mendflow.diagnosis.shapes import Breach
 from mendflow.diagnosis.wording import asked_of_nothing, missing_key
 from mendflow.model.base import Json
@@ -43,7 +43,7 @@ class Finding:
     path: str | None = None
     locates: int = 0
     """It settles where the fault is, whatever it weighs as to why; the highest number wins."""
-    undo: Edit | None = None
+    undo: WhatIf | None = None
 
 
 class Inquiry:

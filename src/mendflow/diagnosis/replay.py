@@ -44,8 +44,12 @@ class _FailedError(Exception):
 
 
 @dataclass(frozen=True)
-class Edit:
-    """Another value for one place in a step's settings or, if `forced`, in its value."""
+class WhatIf:
+    """Another value for one place in a step's settings or, if `forced`, in its value.
+
+    It names the step by its key in a run, which may lead into a called workflow, and is never
+    written to a file: that is what a `Patch` is for.
+    """
 
     key: str
     place: Keys
@@ -61,7 +65,7 @@ class Ending:
     work: int = 0
 
 
-def edited(part: Part, edit: Edit) -> Node:
+def edited(part: Part, edit: WhatIf) -> Node:
     """Raises ExpressionError if the edit leaves no valid expression."""
     node, name = part.node, str(edit.place[0]) if edit.place else ""
     if edit.forced:
@@ -97,7 +101,7 @@ class _Scope:
 
 
 class Replay:
-    def __init__(self, flow: Flow, run: Recorded, edit: Edit | None, node: Node | None) -> None:
+    def __init__(self, flow: Flow, run: Recorded, edit: WhatIf | None, node: Node | None) -> None:
         """`node` is the edited step, compiled once for all the runs that it is tried on."""
         self._flow, self._run, self._edit, self._node = flow, run, edit, node
         self._failed = False

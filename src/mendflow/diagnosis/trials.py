@@ -12,7 +12,7 @@ from mendflow.diagnosis.flow import OUTPUTS, Flow
 from mendflow.diagnosis.hypotheses import Hypothesis
 from mendflow.diagnosis.inquiry import CERTAIN, WEAK, Finding, Inquiry
 from mendflow.diagnosis.recorded import Recorded
-from mendflow.diagnosis.replay import Edit, Replay
+from mendflow.diagnosis.replay import Replay, WhatIf
 from mendflow.diagnosis.tracing import trace_of
 from mendflow.engine.run import admit
 from mendflow.engine.trial import Trial, TrialRunner
@@ -97,7 +97,7 @@ class Trials:
         passing = [await self._try(search, edit, r) for r in search.passing[: _CONFIRMING + 1]]
         return Verdict(hypothesis, [first, *filter(None, failing)], list(filter(None, passing)))
 
-    async def _try(self, search: Counterfactuals, edit: Edit, run: Recorded) -> Outcome | None:
+    async def _try(self, search: Counterfactuals, edit: WhatIf, run: Recorded) -> Outcome | None:
         try:
             trial = self._edited(self._trial(run), edit, run)
         except ValidationError:
@@ -127,7 +127,7 @@ class Trials:
             offline=self.live >= LIVE_TRIALS,
         )
 
-    def _edited(self, trial: Trial, edit: Edit, run: Recorded) -> Trial:
+    def _edited(self, trial: Trial, edit: WhatIf, run: Recorded) -> Trial:
         if edit.forced:
             nodes = [n for n in run.ran(edit.key) if dig(n.output, edit.place) is not ABSENT]
             overrides = {n.path: replaced(n.output, edit.place, edit.value) for n in nodes}

@@ -126,7 +126,7 @@ class Adviser:
                 next((str(key) for key in reversed(edits[0].target) if key in scene.steps), None),
                 # The model's own order breaks a tie between its patches.
                 _COST + 0.5 * number,
-                _NEEDS,
+                needs=_NEEDS,
                 plausible=True,
                 workflow=scene.workflow.name,
                 from_model=True,

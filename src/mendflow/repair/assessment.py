@@ -17,9 +17,9 @@ from mendflow.model.workflow import Workflow, walk
 from mendflow.repair.candidates import Candidate
 from mendflow.repair.drafts import Draft
 from mendflow.repair.guards import forbidden
-from mendflow.repair.lab import Version
 from mendflow.repair.sites import sites_of
 from mendflow.repair.values import leaves
+from mendflow.repair.versions import Version
 
 _SETTINGS = frozenset({"retry", "timeout", "fallbacks", "concurrency", "model"})
 _SILENCERS = re.compile(r"\b(?:min|max|abs)\s*\(|\b(?:except|catch)\b")

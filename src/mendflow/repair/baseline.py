@@ -9,8 +9,9 @@ from pydantic_core import to_json
 from mendflow.model.events import RunAdmitted
 from mendflow.model.sampling import in_turns
 from mendflow.repair.drafts import Draft
-from mendflow.repair.lab import Lab, Version
+from mendflow.repair.lab import Lab
 from mendflow.repair.outcomes import Outcome, Past, RecordedCase
+from mendflow.repair.versions import Version
 
 _FAILING, _PASSING = 16, 24
 # A replay takes no time and costs nothing, so it cannot show whether these would recur.

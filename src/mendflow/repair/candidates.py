@@ -1,7 +1,7 @@
 """A patch that a generator proposes, with how much it asks us to believe."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 from mendflow.model.diagnosis import STRATEGIES, Cause, Strategy
 from mendflow.model.patch import Edit, Patch
@@ -27,6 +27,7 @@ class Candidate:
     cause: Cause
     step: str | None
     cost: float
+    _: KW_ONLY
     needs: float = 0
     plausible: bool = False
     """Worth showing as unproven even if no case tells anything in its favour."""

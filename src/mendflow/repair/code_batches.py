@@ -6,9 +6,10 @@ from mendflow.model.base import Json
 from mendflow.model.expressions import marked
 from mendflow.model.messages import Task
 from mendflow.model.workflow import Workflow
-from mendflow.repair.lab import Lab, Version
+from mendflow.repair.lab import Lab
 from mendflow.repair.outcomes import Past
 from mendflow.repair.rounds import NoValue
+from mendflow.repair.versions import Version
 
 _SMALLEST_BATCH = 8
 

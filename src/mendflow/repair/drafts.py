@@ -8,9 +8,9 @@ from mendflow.model.patch import Patch
 from mendflow.model.problems import errors_among
 from mendflow.model.validation import problems_of
 from mendflow.repair.candidates import Candidate
-from mendflow.repair.lab import Version
 from mendflow.repair.outcomes import Outcome, Past
 from mendflow.repair.refusals import outage, refusal
+from mendflow.repair.versions import Version
 
 # Two faults at once are less likely than one.
 ANOTHER_FAULT = 0.8

@@ -6,7 +6,8 @@ from mendflow.model.base import BadInputError
 from mendflow.model.values import same_json
 from mendflow.model.workflow import Workflow
 from mendflow.repair.drafts import Draft
-from mendflow.repair.lab import Lab, Version
+from mendflow.repair.lab import Lab
+from mendflow.repair.versions import Version
 
 # The workflow as it is after an export and an import. Raises BadInputError if it cannot go.
 RoundTrip = Callable[[Workflow], Workflow]

@@ -14,7 +14,6 @@ from typing import Any, cast
 
 from pydantic_core import to_json
 
-from mendflow.engine.context import UnknownValueError
 from mendflow.engine.ports import Runtime, Tool
 from mendflow.engine.recording import Question, Recorded, Rehearsal, Verdict
 from mendflow.engine.run import admit, run_in_memory
@@ -23,12 +22,11 @@ from mendflow.engine.state import Attempt, Execution
 from mendflow.engine.trial import Trial, TrialRunner
 from mendflow.model.base import Json
 from mendflow.model.events import Event
-from mendflow.model.identity import without_indexes
 from mendflow.model.kinds import CODE, OUTSIDE
 from mendflow.model.messages import Task, Usage
 from mendflow.model.repair import RepairBudget, Trials
-from mendflow.model.workflow import Workflow
 from mendflow.repair.outcomes import Outcome, Past
+from mendflow.repair.versions import Version
 
 _LEAST_PATIENCE = 8.0
 
@@ -39,42 +37,6 @@ class BudgetSpentError(Exception):
 
 class TooSlowError(BudgetSpentError):
     """A trial took far longer than the case's own runs."""
-
-
-@dataclass(frozen=True)
-class Version:
-    """A workflow with those that it calls."""
-
-    main: Workflow
-    called: Mapping[str, Workflow] = field(default_factory=dict)
-    rerun: frozenset[str] = frozenset()
-    """The steps whose recorded failures say nothing about this version."""
-
-    @property
-    def workflows(self) -> dict[str, Workflow]:
-        return {**self.called, self.main.name: self.main}
-
-    def changed(self, workflow: Workflow, rerun: frozenset[str] = frozenset()) -> "Version":
-        if workflow.name == self.main.name:
-            return Version(workflow, self.called, self.rerun | rerun)
-        return Version(self.main, {**self.called, workflow.name: workflow}, self.rerun | rerun)
-
-    def paths_to_rerun(self, past: Past) -> frozenset[str]:
-        """In a failed case: those steps' failed calls, or all of theirs if none failed."""
-        if not (self.rerun and past.has_failed):
-            return frozenset()
-        calls = [
-            call
-            for call in past.recording.calls.values()
-            if not self.rerun.isdisjoint(without_indexes(call.path).split("."))
-        ]
-        failed = [call for call in calls if call.attempt.failure]
-        return frozenset(call.path for call in failed or calls)
-
-    async def find(self, name: str, version: int | None) -> tuple[Workflow, None]:
-        if name not in self.workflows:
-            raise UnknownValueError(f"{name} is not at hand")
-        return self.workflows[name], None
 
 
 class Lab:

@@ -22,7 +22,7 @@ from mendflow.repair.evidence import is_credible
 from mendflow.repair.experience import futile_tactics, lessons_from, symptom_of
 from mendflow.repair.generators import candidates_for
 from mendflow.repair.homecoming import RoundTrip, changes_on_the_way
-from mendflow.repair.lab import Lab, Version
+from mendflow.repair.lab import Lab
 from mendflow.repair.outcomes import Outcome, RecordedCase
 from mendflow.repair.oversight import reasons_for_a_person
 from mendflow.repair.refusals import refusal
@@ -32,6 +32,7 @@ from mendflow.repair.scene import Scene
 from mendflow.repair.screening import Screen
 from mendflow.repair.search import Search, rank
 from mendflow.repair.verdicts import Proof, is_worth_a_part, prove, verdict_of, why_unrepaired
+from mendflow.repair.versions import Version
 
 _SEARCHES = 3
 _COUNTEREXAMPLES = 8

@@ -17,12 +17,13 @@ from mendflow.model.values import is_number, same_json
 from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import Draft
 from mendflow.repair.evidence import is_credible
-from mendflow.repair.lab import BudgetSpentError, Lab, Version
+from mendflow.repair.lab import BudgetSpentError, Lab
 from mendflow.repair.outcomes import Outcome, Past
 from mendflow.repair.rounds import NoValue, answer_of
 from mendflow.repair.search import rank
 from mendflow.repair.values import leaves, map_leaves
 from mendflow.repair.verdicts import Proof
+from mendflow.repair.versions import Version
 
 _PROBES = 40
 _MOST_COMPARED = 8

@@ -18,10 +18,11 @@ from mendflow.repair.candidates import MARGIN, Candidate
 from mendflow.repair.drafts import ANOTHER_FAULT, Draft
 from mendflow.repair.evidence import is_credible, support_for
 from mendflow.repair.homecoming import RoundTrip, why_it_stays
-from mendflow.repair.lab import BudgetSpentError, Lab, TooSlowError, Version, is_open
+from mendflow.repair.lab import BudgetSpentError, Lab, TooSlowError, is_open
 from mendflow.repair.outcomes import Outcome, drifted, progress
 from mendflow.repair.refusals import outage, refusal
 from mendflow.repair.screening import Screen, Screened
+from mendflow.repair.versions import Version
 
 _MOST_DRAFTS = 12
 _MOST_COST = 10.0

@@ -81,7 +81,7 @@ def _left_out(scene: Scene, placed: Placed) -> Iterator[Candidate]:
                 "tool_invocation",
                 placed.id,
                 1.3,
-                needs_for(1.3),
+                needs=needs_for(1.3),
             )
 
 
@@ -110,8 +110,8 @@ def _arguments(
             "tool_invocation",
             placed.id,
             cost,
-            0 if is_sure else 0.9,
-            cost < 2,
+            needs=0 if is_sure else 0.9,
+            plausible=cost < 2,
         )
 
     wanted = _wanted(failure, given)
@@ -189,6 +189,6 @@ def _urls(scene: Scene, placed: Placed, failure: Failure) -> Iterator[Candidate]
                 "interface_mismatch",
                 placed.id,
                 cost,
-                0.9,
-                cost < 1.8,
+                needs=0.9,
+                plausible=cost < 1.8,
             )

@@ -18,7 +18,7 @@ from mendflow.repair.generators.tokens import (
     tokens_of,
     variables_in,
 )
-from mendflow.repair.generators.trees import Scope, statement_changes, tree_changes
+from mendflow.repair.generators.trees import Hints, statement_changes, tree_changes
 from mendflow.repair.generators.vocabulary import Vocabulary
 from mendflow.repair.names import likeness
 from mendflow.repair.scene import Scene
@@ -85,11 +85,11 @@ def code_candidates(scene: Scene) -> Iterator[Candidate]:
                 "code_defect",
                 placed.id,
                 cost,
-                0 if follows else FITTED_BITS if change.is_fitted else needs_for(cost),
+                needs=0 if follows else FITTED_BITS if change.is_fitted else needs_for(cost),
                 code=change.text,
                 neighbours=edits[1:],
             )
-        yield from _renamed_arguments(scene, placed, text, errors)
+        yield from _renamed_arguments(placed, text, errors)
 
 
 def _corrects_a_name(change: Change, errors: str) -> bool:
@@ -99,7 +99,7 @@ def _corrects_a_name(change: Change, errors: str) -> bool:
     return is_named and likeness(words[-1], words[1]) > 0.7
 
 
-def _renamed_arguments(scene: Scene, placed: Placed, text: str, errors: str) -> Iterator[Candidate]:
+def _renamed_arguments(placed: Placed, text: str, errors: str) -> Iterator[Candidate]:
     """`with` calls a value by another name than the code does."""
     given = getattr(placed.step, "with_", {})
     unused = (
@@ -128,7 +128,7 @@ def _renamed_arguments(scene: Scene, placed: Placed, text: str, errors: str) -> 
                     "interface_mismatch",
                     placed.id,
                     1.5 - 0.5 * likeness(old, new),
-                    0 if errors else 0.9,
+                    needs=0 if errors else 0.9,
                 )
 
 
@@ -166,7 +166,7 @@ class _Code:
             source = Source(self._text, ast.parse(self._text))
             yield from statement_changes(source)
             yield from tree_changes(
-                source, Scope(self._kinds, self._unused("number"), self._tests(), around.members)
+                source, Hints(self._kinds, self._unused("number"), self._tests(), around.members)
             )
             yield from self._defaults(source)
 

@@ -58,8 +58,8 @@ def default_candidates(scene: Scene) -> Iterator[Candidate]:
                 "missing_input_check",
                 step,
                 cost,
-                needs_for(cost),
-                new.startswith("first(") and cost < 1.5,
+                needs=needs_for(cost),
+                plausible=new.startswith("first(") and cost < 1.5,
                 sources=chosen,
             )
 

@@ -14,7 +14,7 @@ from mendflow.model.values import is_number
 from mendflow.repair.candidates import Candidate, needs_for
 from mendflow.repair.generators.sight import Sight
 from mendflow.repair.generators.tokens import Change, Surroundings, token_changes
-from mendflow.repair.generators.trees import Scope, tree_changes
+from mendflow.repair.generators.trees import Hints, tree_changes
 from mendflow.repair.generators.vocabulary import Vocabulary
 from mendflow.repair.names import likeness
 from mendflow.repair.rounds import NoValue, value_of
@@ -60,8 +60,8 @@ def _exchanged(sites: list[Site]) -> Iterator[Candidate]:
                 cause,
                 one.step,
                 cost,
-                needs_for(cost),
-                is_crossed,
+                needs=needs_for(cost),
+                plausible=is_crossed,
                 sources=sources,
             )
 
@@ -105,7 +105,7 @@ class _Mutator:
             else cause_at(site, "interface_mismatch" if is_conversion else "code_defect"),
             site.step,
             cost + 0.5 * (is_reading and self._is_the_models_only_sight),
-            0 if follows else FITTED_BITS if change.is_fitted else needs_for(cost),
+            needs=0 if follows else FITTED_BITS if change.is_fitted else needs_for(cost),
             doubt=self._copies_a_check(change),
             sources={site: change.text},
             neighbours=[[site.edit(text)] for text in change.neighbours],
@@ -169,7 +169,7 @@ class _Mutator:
         yield from token_changes(site.source, "expression", around)
         if site.span:
             yield from tree_changes(
-                self._source, Scope(self._kinds, self._terms(), self._tests(), around.members)
+                self._source, Hints(self._kinds, self._terms(), self._tests(), around.members)
             )
             yield from self._filters()
 

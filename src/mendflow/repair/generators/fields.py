@@ -16,7 +16,7 @@ from mendflow.repair.generators.conversions import (
     retypings,
     scaled,
 )
-from mendflow.repair.generators.matching import FACTORS, Option, Shape, resembles
+from mendflow.repair.generators.matching import FACTORS, FieldMatcher, Option, resembles
 from mendflow.repair.generators.uses import uses_in
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
@@ -36,7 +36,7 @@ def field_candidates(scene: Scene) -> Iterator[Candidate]:
             yield from _Producer(scene, producer, uses).candidates()
 
 
-class _Producer(Shape):
+class _Producer(FieldMatcher):
     def candidates(self) -> Iterator[Candidate]:
         changed: list[list[Option]] = []
         for path in {**self._read, **self._read_inside}:
@@ -312,8 +312,8 @@ class _Producer(Shape):
             first.conversion.cause,
             step or next(iter(sources or ())).step,
             sum(one.cost - 0.9 for one in options) + 0.9,
-            sum(one.needs for one in options),
-            all(one.plausible or not one.needs for one in options),
+            needs=sum(one.needs for one in options),
+            plausible=all(one.plausible or not one.needs for one in options),
             sources=sources or {},
         )
 

@@ -35,7 +35,7 @@ class Option(NamedTuple):
     plausible: bool = False
 
 
-class Shape:
+class FieldMatcher:
     """What one producer gave in the failing and the passing cases, and what is read from it."""
 
     def __init__(self, scene: Scene, name: str | None, uses: Sequence[Use]) -> None:
@@ -84,9 +84,7 @@ class Shape:
             and any(len(one) > 1 for one in self._at(fix.source[:n]) if isinstance(one, list))
             for n, key in enumerate(fix.source)
         )
-        cost += 0.8 * (
-            fix.source[0] in ("headers", "status") != fix.path[:1] and fix.path[:1] == ("body",)
-        )
+        cost += 0.8 * (fix.source[0] in ("headers", "status") and fix.path[:1] == ("body",))
         fresh = [
             s
             for s in sources

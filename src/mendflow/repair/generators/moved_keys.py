@@ -39,7 +39,7 @@ def moved_key_candidates(scene: Scene) -> Iterator[Candidate]:
                     "interface_mismatch",
                     placed.id,
                     cost,
-                    0 if surcharge < 0.3 else needs_for(cost),
+                    needs=0 if surcharge < 0.3 else needs_for(cost),
                     code=changed,
                 )
 

@@ -86,8 +86,8 @@ class _Prompt:
             cause,
             self._placed.id,
             cost,
-            0 if raised else _NEEDS,
-            True,
+            needs=0 if raised else _NEEDS,
+            plausible=True,
         )
 
     def _adding(self, text: str, line: str) -> list[Edit]:

@@ -59,8 +59,8 @@ class _Settings:
             cause,
             placed.id,
             cost,
-            needs,
-            True,
+            needs=needs,
+            plausible=True,
             rerun=frozenset([placed.id]),
         )
 

@@ -62,7 +62,7 @@ def _guess(
     cost: float,
     cause: Cause = "bad_dependency",
 ) -> Candidate:
-    return Candidate(edits, summary, tactic, cause, placed.id, cost, needs_for(cost))
+    return Candidate(edits, summary, tactic, cause, placed.id, cost, needs=needs_for(cost))
 
 
 def _edges(placed: Placed) -> list[str]:

@@ -140,8 +140,8 @@ def _cleaned(
                 "encoding",
                 producer or uses[0].site.step,
                 cleaning.cost,
-                0.9,
-                cleaning.cost < 2,
+                needs=0.9,
+                plausible=cleaning.cost < 2,
             )
 
 
@@ -178,7 +178,7 @@ def _reworded(scene: Scene) -> Iterator[Candidate]:
                     "code_defect",
                     step,
                     2.6,
-                    FITTED_BITS,
+                    needs=FITTED_BITS,
                 )
 
 

@@ -31,7 +31,7 @@ _LEFT_OUT = 2.3
 
 
 @dataclass
-class Scope:
+class Hints:
     kinds: Callable[[ast.expr], set[str]]
     """What a node is known, or likely, to evaluate to."""
     terms: Mapping[str, float]
@@ -42,15 +42,15 @@ class Scope:
     """Likewise, the texts of a list."""
 
 
-def tree_changes(source: Source, scope: Scope) -> Iterator[Change]:
+def tree_changes(source: Source, hints: Hints) -> Iterator[Change]:
     for node in ast.walk(source.tree):
         if not isinstance(node, ast.expr) or not _is_value(node, source):
             continue
         for tactic, found in (
             ("rearrange an expression", _rearranged(node, source)),
-            ("convert a value", _wrapped(node, source, scope)),
-            ("change a list", _relisted(node, source, scope)),
-            ("add a term", _completed(node, source, scope)),
+            ("convert a value", _wrapped(node, source, hints)),
+            ("change a list", _relisted(node, source, hints)),
+            ("add a term", _completed(node, source, hints)),
         ):
             for new, cost in found:
                 yield Change(
@@ -153,7 +153,7 @@ def _regrouped(node: ast.BinOp | ast.BoolOp, source: Source) -> Iterator[tuple[s
             yield f"({source.atom(left)} {sign} {a}) {inner[1]} {b}", 1.5
 
 
-def _relisted(node: ast.expr, source: Source, scope: Scope) -> Iterator[tuple[str, float]]:
+def _relisted(node: ast.expr, source: Source, hints: Hints) -> Iterator[tuple[str, float]]:
     """A list that is tested for membership lacks a member, or has one too many."""
     match node:
         case ast.Compare(
@@ -163,26 +163,26 @@ def _relisted(node: ast.expr, source: Source, scope: Scope) -> Iterator[tuple[st
         ):
             # A text that no case has may be how the value was spelt before.
             test = f"{source.of(left)} {'in' if isinstance(sign, ast.Eq) else 'not in'}"
-            for word, cost in scope.members.items():
+            for word, cost in hints.members.items():
                 if word != old:
-                    yield f"{test} {[old, word]}", 1.45 + 0.4 * (old in scope.members) + cost / 2
+                    yield f"{test} {[old, word]}", 1.45 + 0.4 * (old in hints.members) + cost / 2
     if isinstance(node, ast.List | ast.Tuple | ast.Set) and isinstance(
         source.parents.get(node), ast.Compare
     ):
         texts = list(map(source.of, node.elts))
-        for word, cost in scope.members.items():
+        for word, cost in hints.members.items():
             yield f"[{', '.join([*texts, repr(word)])}]", 1.6 + cost
         for dropped in texts if len(texts) > 1 else ():
             yield f"[{', '.join(one for one in texts if one != dropped)}]", 1.7
 
 
-def _wrapped(node: ast.expr, source: Source, scope: Scope) -> Iterator[tuple[str, float]]:
+def _wrapped(node: ast.expr, source: Source, hints: Hints) -> Iterator[tuple[str, float]]:
     parent = source.parents.get(node)
     if isinstance(parent, ast.Attribute) and not isinstance(source.parents.get(parent), ast.Call):
         return
     if _is_test(node, parent) and not isinstance(node, ast.Compare | ast.UnaryOp | ast.Constant):
         yield f"not {source.atom(node)}", 1.2
-    for kind in sorted(scope.kinds(node)) if isinstance(node, _VALUES) else ():
+    for kind in sorted(hints.kinds(node)) if isinstance(node, _VALUES) else ():
         for template, cost in _WRAPS.get(kind, {}).items():
             is_argument = "(§" in template and "(§." not in template
             yield template.replace("§", source.of(node) if is_argument else source.atom(node)), cost
@@ -198,7 +198,7 @@ def _is_test(node: ast.expr, parent: ast.AST | None) -> bool:
     )
 
 
-def _completed(node: ast.expr, source: Source, scope: Scope) -> Iterator[tuple[str, float]]:
+def _completed(node: ast.expr, source: Source, hints: Hints) -> Iterator[tuple[str, float]]:
     parent, text = source.parents.get(node), source.of(node)
     is_whole = parent is None or isinstance(
         parent,
@@ -211,19 +211,19 @@ def _completed(node: ast.expr, source: Source, scope: Scope) -> Iterator[tuple[s
         | ast.Call
         | ast.Compare,
     )
-    if isinstance(node, _VALUES) and "number" in scope.kinds(node):
-        for term, cost in scope.terms.items():
+    if isinstance(node, _VALUES) and "number" in hints.kinds(node):
+        for term, cost in hints.terms.items():
             for sign in "+-*/":
                 left = text if sign in "+-" and isinstance(node, ast.BinOp) else source.atom(node)
                 yield (
                     f"{left} {sign} {term}",
                     _LEFT_OUT + cost + 0.2 * (not is_whole) + 0.2 * (sign == "/"),
                 )
-    if (_is_test(node, parent) or "bool" in scope.kinds(node)) and not isinstance(
+    if (_is_test(node, parent) or "bool" in hints.kinds(node)) and not isinstance(
         parent, ast.BoolOp
     ):
         left = source.atom(node) if isinstance(node, ast.BoolOp | ast.IfExp) else text
-        for test, cost in scope.tests.items():
+        for test, cost in hints.tests.items():
             yield from ((f"{left} {word} {test}", _LEFT_OUT + cost) for word in ("and", "or"))
 
 
