@@ -10,6 +10,7 @@ from mendflow.model.expressions import (
     compile_expression,
     compile_template,
     find_markers,
+    spell,
     split_text,
 )
 
@@ -110,3 +111,9 @@ def test_a_condition_needs_no_marker(text):
 def test_a_condition_with_text_around_its_marker_is_an_error(text):
     with pytest.raises(ExpressionError, match="one expression"):
         compile_condition(text)
+
+
+@given(st.sampled_from(["a", "from", "None", "_id", "__class__", "items", "x y", "ﬁ"]) | st.text())
+def test_a_spelled_reference_reads_its_very_key(key):
+    source = spell("inputs", [key, 0])
+    assert compile_expression(source).evaluate({"inputs": {key: ["found"]}}) == "found"
