@@ -15,9 +15,11 @@ from mendflow.formats.cases import Case
 from mendflow.local import new_task, result_of, run_task
 from mendflow.model.library import FULL_LIFE, Life
 from mendflow.model.plans import PlanBudget
-from mendflow.planning import agent_of_tool, life, plan
+from mendflow.planning import agent_of_tool, agent_of_workflow, life, plan
+from mendflow.planning.bench import UNKNOWN, Bench
+from mendflow.planning.catalogue import Entry
 from tests.support.mocks import ScriptedChat
-from tests.support.running import runtime_with
+from tests.support.running import runtime_with, workflow_of
 
 read = mendflow.tool(effect="read")
 # Counted in trials, so that a slow machine finds what a fast one does.
@@ -81,7 +83,7 @@ async def planned(goal, cases, tools=SHOP, then=None, **options):
             partial(run_trial, runtime=runtime),
         )
         given = [Case(inputs, expected, "a case") for inputs, expected in cases]
-        made = await plan(goal, agents, trials, cases=given, budget=BUDGET, **options)
+        made = await plan(goal, agents, trials, cases=given, **{"budget": BUDGET} | options)
         if then is None:
             return made
         return made, result_of(
@@ -170,3 +172,32 @@ def test_choices_follow_life_times_compatibility():
 def test_traffic_leaves_a_failing_agent_and_returns_by_itself():
     before, during, after = turning_bad.shares(0, by_life=True).values()
     assert (before > 0.4, during < 0.05, after > 0.3) == (True, True, True)
+
+
+@pytest.mark.parametrize(("usd", "requests"), [(None, 3), (0.5, 1)])
+async def test_the_model_is_asked_no_more_once_the_money_is_spent(usd, requests):
+    def vaguer(request):
+        part = {"does": f"Xyzzy{'y' * len(chat.requests)}", "agent": "", "arguments": []}
+        return json.dumps({"steps": [part]})
+
+    chat = ScriptedChat(vaguer, vaguer, vaguer, price=1.0)
+    budget = BUDGET.model_copy(update={"usd": usd})
+    made = await planned("Plugh.", [], chat=chat, model="m", budget=budget)
+    assert len(chat.requests) == requests
+    assert made.usage.usd == made.usage.tokens > 0
+
+
+@pytest.mark.parametrize(("usd", "tried"), [(None, 3), (0.5, 1)])
+async def test_agents_that_ask_a_model_are_tried_no_more_once_the_money_is_spent(usd, tried):
+    text = """
+    inputs: {text: {type: string}}
+    steps:
+      say: {kind: llm, model: m, prompt: "${{ inputs.text }}"}
+    outputs: {said: "${{ steps.say }}"}
+    """
+    agent = Entry(agent_of_workflow(workflow_of(text, "say"), {}, {}))
+    chat = ScriptedChat("a", "b", "c", price=1.0)
+    async with runtime_with(called={"say": text}, chat=chat) as runtime:
+        bench = Bench([], partial(run_trial, runtime=runtime), PlanBudget(usd=usd))
+        answers = [await bench.ask(agent, [{"text": word}]) for word in ("x", "y", "z")]
+    assert len(chat.requests) == 3 - answers.count([UNKNOWN]) == tried

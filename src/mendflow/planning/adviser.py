@@ -117,7 +117,7 @@ class Adviser:
         return clauses
 
     async def _ask(self, instructions: str, question: Json, shape: type[A]) -> A | None:
-        if self._calls_left <= 0 or self.failure:
+        if self._calls_left <= 0 or self.failure or not self._bench.may_spend:
             return None
         self._calls_left -= 1
         try:

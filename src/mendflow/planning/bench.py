@@ -69,7 +69,7 @@ class Bench:
         self.examples: dict[Entry, Example] = {}
         self.deadline = time.monotonic() + budget.seconds
         self.probe_limit: float = budget.probes
-        self._remote_left = budget.remote_probes
+        self._remote_left, self._usd = budget.remote_probes, budget.usd
         self._trials = trials
         self._calls: dict[object, Call] = {}
         self._values: dict[tuple[Call, int], Json] = {}
@@ -83,6 +83,10 @@ class Bench:
             ordered = {name: arguments[name] for name in entry.agent.inputs if name in arguments}
             self._calls[key] = Call(entry, ordered)
         return self._calls[key]
+
+    @property
+    def may_spend(self) -> bool:
+        return self._usd is None or (self.usage.usd or 0) < self._usd
 
     def charge(self, usage: Usage) -> None:
         self.usage += usage
@@ -235,7 +239,7 @@ class Bench:
         if self.probes >= self.probe_limit:
             raise OutOfBudgetError
         if agent.remote:
-            if self._remote_left < len(asked):
+            if self._remote_left < len(asked) or not self.may_spend:
                 return [UNKNOWN] * len(asked)
             self._remote_left -= len(asked)
         self.probes += len(asked)
