@@ -1,3 +1,4 @@
+from mendflow.model.failures import StepError
 from tests.optimization.desk import INPUTS, SORT, is_long, optimized, team_in
 
 
@@ -116,3 +117,12 @@ async def test_quality_may_be_traded_for_cost_only_as_far_as_the_objective_says(
     strict = await optimized(SORT, mind, objective={"aim": "cost", "within": 0.01}, **only)
     loose = await optimized(SORT, mind, objective={"aim": "cost", "within": 0.6}, **only)
     assert (strict.kinds, loose.kinds) == ([], ["model"])
+
+
+async def test_a_model_that_refuses_is_passed_over_whatever_its_words():
+    def mind(model, messages):
+        if model == "small":
+            raise StepError("model_rejected", "the parameter `seed` is unknown")
+        return team_in(messages[-1]["content"])
+
+    assert (await optimized(SORT, mind, models=["small"])).found.outcome == "unchanged"

@@ -12,6 +12,8 @@ from mendflow.model.workflow import Budget
 
 # Set aside for an answer when neither the step nor the price list says how long it may be.
 ASSUMED_OUTPUT_TOKENS = 4096
+# Among a failure's details, the model whose price a budget would need.
+UNPRICED = "unpriced"
 
 
 class Ledger:
@@ -133,6 +135,7 @@ def prices_of(model: str, quote: Quote) -> tuple[float, float]:
             "budget",
             f"the price of {model} is unknown, so a budget in USD cannot be kept; give "
             f'input_price and output_price under [models."{model}"] in mendflow.toml',
+            details={UNPRICED: model},
         )
     return quote.input_price, quote.output_price
 

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from mendflow.engine.allowance import REFUSED
+from mendflow.engine.budget import UNPRICED
 from mendflow.engine.recording import request_key
 from mendflow.engine.state import RunState
 from mendflow.engine.trial import Trial, TrialRunner
@@ -140,7 +141,7 @@ class Lab:
             if execution.kind != "llm":
                 continue
             refusals = [one.failure for one in execution.attempts if one.failure]
-            if unpriced := next((one for one in refusals if "is unknown" in one.message), None):
+            if unpriced := next((one for one in refusals if UNPRICED in one.details), None):
                 raise BadInputError(unpriced.message)
             refused = sum(one.type == REFUSED for one in refusals)
             is_covered &= not refused
