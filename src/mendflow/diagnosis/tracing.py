@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 
+from mendflow.engine.checks import expected_of
 from mendflow.engine.state import Execution, RunState
 from mendflow.model.base import Json
 from mendflow.model.events import Event
@@ -34,7 +35,7 @@ def trace_of(
     task, finished = state.admitted.task, state.finished
     outputs = finished.result.outputs if finished else None
     error = finished.failure if finished else None
-    expected = {**(task.expected or {}), **_feedback(state.feedback)} or None
+    expected = (expected_of(task, outputs) | _feedback(state.feedback)) or None
     status: RunStatus = "unfinished"
     if finished:
         error = error or _contradiction(outputs, expected)

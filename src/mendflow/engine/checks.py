@@ -77,3 +77,10 @@ def meets(task: Task, name: str, output: Json) -> bool:
     """Whether an output is what the task expects of it."""
     is_its_text = name in task.expected_text and output == task.expected_text[name]
     return is_its_text or same_json(output, (task.expected or {}).get(name))
+
+
+def expected_of(task: Task, outputs: Mapping[str, Json] | None) -> dict[str, Json]:
+    """What the task expects, with a CSV cell as text where that is how an output met it."""
+    texts = task.expected_text.items()
+    met = {name: text for name, text in texts if (outputs or {}).get(name) == text}
+    return {name: met.get(name, wanted) for name, wanted in (task.expected or {}).items()}

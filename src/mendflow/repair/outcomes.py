@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from mendflow.engine.checks import expected_of
 from mendflow.engine.recording import Recording
 from mendflow.engine.secrets import MASK
 from mendflow.engine.state import Execution, RunState
@@ -56,7 +57,7 @@ class Outcome:
         self.failure = finished.failure if finished else Failure(type="cancelled", message="")
         self.outputs = finished.result.outputs if finished else None
         self.undecided = finished.undecided if finished else []
-        self.expected = task.expected or {}
+        self.expected = expected_of(task, self.outputs)
         self.is_reproducible = True
         self.original: Outcome | None = None
         """The run that this one replays, which may have been of another version."""
