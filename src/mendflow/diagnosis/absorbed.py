@@ -26,7 +26,7 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
         is_decisive = _is_decisive(inquiry, node)
         for finding in errors.findings(earlier):
             # Whoever wrote `on_error` meant the workflow to cope with tasks that are refused.
-            is_foreseen = finding.cause == "bad_input" and inquiry.trace.platform == "mendflow"
+            is_foreseen = finding.cause == "bad_input" and not inquiry.trace.is_foreign
             weight = finding.weight * PLAUSIBLE
             if is_decisive and not is_foreseen:
                 weight = max(finding.weight, CHANGED - 0.1 + finding.weight / 10)
@@ -38,7 +38,7 @@ def findings(inquiry: Inquiry) -> Iterator[Finding]:
 
 def _refused_tools(inquiry: Inquiry) -> Iterator[Finding]:
     """An agent can only give up or go in circles when the world keeps a tool from working."""
-    if inquiry.trace.platform != "mendflow" or cause_in(inquiry.error) not in _SYMPTOMS:
+    if inquiry.trace.is_foreign or cause_in(inquiry.error) not in _SYMPTOMS:
         return
     run = inquiry.run
     calls = (node for node in inquiry.trace.nodes if node.kind == "tool")

@@ -92,14 +92,14 @@ async def refine(
 
 
 def _bound(trace: Trace, workflow: Workflow | None, called: Mapping[str, Workflow] | None) -> Trace:
-    if trace.platform != "mendflow" and trace.status == "failed":
+    if trace.is_foreign and trace.status == "failed":
         # Spans have no status for it, so a cancel is recorded as an error of each that was open.
         ended = [node.error for node in trace.nodes if node.error and not node.handled]
         if ended and all(map(is_cancellation, ended)):
             return trace.model_copy(update={"status": "cancelled", "error": None})
     workflow = workflow or trace.definition
     is_bound = workflow is trace.definition and not called
-    if workflow is None or is_bound or trace.platform != "mendflow":
+    if workflow is None or is_bound or trace.is_foreign:
         return trace
     return with_workflow(trace, workflow, called)
 
@@ -114,7 +114,7 @@ def _gather(
     trace, flow, without = inquiry.trace, inquiry.flow, inquiry.without
     findings: list[Finding] = []
     search = None
-    if trace.status != "cancelled" and trace.platform != "mendflow":
+    if trace.status != "cancelled" and trace.is_foreign:
         findings += conversation.findings(inquiry)
     if trace.status == "failed":
         if "error" not in without:

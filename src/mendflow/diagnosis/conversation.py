@@ -33,7 +33,7 @@ _DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
 
 
 def is_one(trace: Trace) -> bool:
-    return trace.platform != "mendflow" and any(node.kind == "llm" for node in trace.nodes)
+    return trace.is_foreign and any(node.kind == "llm" for node in trace.nodes)
 
 
 def findings(inquiry: Inquiry) -> Iterator[Finding]:

@@ -75,7 +75,7 @@ def _stated(inquiry: Inquiry, cause: Cause, weight: float, remark: str = "") -> 
 
 def _was_waiting(inquiry: Inquiry) -> bool:
     """Only other platforms let code reach the network."""
-    is_foreign = inquiry.trace.platform != "mendflow"
+    is_foreign = inquiry.trace.is_foreign
     return inquiry.error.type == "sandbox" or (is_foreign and is_about_network(inquiry.error))
 
 

@@ -190,7 +190,7 @@ class Inquiry:
         named = re.findall(r"\bsteps\.(\w+)", node.error.message) if node.error else []
         paths = [path for path in node.reads or named if path in self.run.at]
         sources = [self.run.at[path] for path in paths]
-        if self.trace.platform != "mendflow":
+        if self.trace.is_foreign:
             # A span works on what the spans inside it returned, and returns what they made.
             inner = (one for holder in (node, *sources) for one in self.run.ending(holder))
             sources += [one for one in inner if one.kind in MODELS | SERVICES]

@@ -63,7 +63,7 @@ class Recorded:
     def raised(self) -> TraceNode | None:
         """The node whose error ended the run: of several that share it, the innermost."""
         error = self.trace.error
-        if error and self.trace.platform == "mendflow":
+        if error and not self.trace.is_foreign:
             return self.at.get(error.step or "")
         named = self.at.get(error.step or "") if error else None
         failed = [node for node in self._unrecovered if not node.handled]
@@ -78,7 +78,7 @@ class Recorded:
     @cached_property
     def _unrecovered(self) -> list[TraceNode]:
         failed = [node for node in self.trace.nodes if node.status == "failed"]
-        if self.trace.platform == "mendflow":
+        if not self.trace.is_foreign:
             return failed
         # Other platforms log each attempt as a node of its own.
         last = {(node.parent, node.name): node for node in self.trace.nodes}

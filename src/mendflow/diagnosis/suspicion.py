@@ -117,7 +117,7 @@ class Suspicion:
             if key == INPUTS or not (inquiry.run.ran(key) or key.endswith(OUTPUTS)):
                 continue
             share = self.shares[key] * 0.99**reach.depth
-            if inquiry.kind(key) in MODELS and inquiry.trace.platform == "mendflow":
+            if inquiry.kind(key) in MODELS and not inquiry.trace.is_foreign:
                 yield from answers.findings(inquiry, key, share)
             site = next((one for one in reach.sites if not one.copied), None)
             weight = _LIABILITY.get(inquiry.kind(key), _COMPUTES if site else _COPIES)

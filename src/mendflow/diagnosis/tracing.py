@@ -142,4 +142,4 @@ def _node(execution: Execution, state: RunState) -> TraceNode:
 
 def key_of(trace: Trace, node: TraceNode) -> str:
     """What the executions of one step share, in this run and in others."""
-    return without_indexes(node.path) if trace.platform == "mendflow" else node.name
+    return node.name if trace.is_foreign else without_indexes(node.path)

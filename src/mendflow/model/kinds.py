@@ -11,6 +11,9 @@ SERVICES = frozenset({"http", "tool", "retrieve"})
 # An agent is not among these: its turns and its tools are executions of their own.
 OUTSIDE = SERVICES | {"llm"}
 
+# Of a model step's `params`, those that go to the provider and not to its model.
+PROVIDER_PARAMS = ("api_key", "api_base", "base_url", "extra_headers")
+
 
 def strength(effect: Effect) -> int:
     """0 for a read, and the most for a write."""

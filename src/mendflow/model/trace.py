@@ -62,3 +62,7 @@ class Trace(Record):
     # Versions are stored elsewhere, so these two are left out of a stored trace.
     definition: Workflow | None = Field(default=None, exclude=True, repr=False)
     called: dict[str, Workflow] = Field(default={}, exclude=True, repr=False)
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.platform != "mendflow"

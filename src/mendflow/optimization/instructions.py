@@ -71,13 +71,8 @@ class _Adapter:
         self.seed = seed
         self.error: Exception | None = None
         self.is_closed = False
-        self._arena, self._base, self._name, self._kept, self._model = (
-            arena,
-            base,
-            name,
-            kept,
-            model,
-        )
+        self._arena, self._base, self._name = arena, base, name
+        self._kept, self._model = kept, model
         self._loop = asyncio.get_running_loop()
 
     def move(self, text: str, fitted: frozenset[str] = frozenset()) -> Move:

@@ -66,5 +66,4 @@ def _is_fixed(name: str, step: Step, reads: Collection[str]) -> bool:
         return True
     if step.effect == "read":
         return False
-    # A request that trials show to have had no effect may still have one by its method.
     return may_act(step) and (step.kind == "http" or name not in reads)

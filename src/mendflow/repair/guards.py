@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mendflow.model.base import Json
-from mendflow.model.kinds import may_act, presumed_effect, strength
+from mendflow.model.kinds import PROVIDER_PARAMS, may_act, presumed_effect, strength
 from mendflow.model.patch import differences
 from mendflow.model.problems import KeyPath
 from mendflow.model.steps import ChatStep, HttpStep, Step
@@ -14,7 +14,6 @@ from mendflow.repair.sites import Site, sites_of
 _OPEN_TO_PATCHES = ("steps", "outputs")
 # Up to the first slash that follows the host, with any expression in it.
 _ORIGIN = re.compile(r"\s*(?:\$\{\{.*?\}\}|://|[^/?#])*", re.DOTALL)
-_ROUTING_PARAMS = ("api_base", "base_url", "api_key", "extra_headers")
 
 
 def forbidden(before: Workflow, after: Workflow, models: Iterable[str] = ()) -> str | None:
@@ -85,7 +84,7 @@ def _models(step: Step) -> list[str]:
 
 def _routing(step: Step | None) -> Json:
     params = (step.params if isinstance(step, ChatStep) else None) or {}
-    return params if isinstance(params, str) else [params.get(name) for name in _ROUTING_PARAMS]
+    return params if isinstance(params, str) else [params.get(name) for name in PROVIDER_PARAMS]
 
 
 def _secret_uses(workflow: Workflow) -> set[tuple[Json, ...]]:

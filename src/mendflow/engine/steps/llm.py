@@ -12,11 +12,10 @@ from mendflow.engine.steps.fields import count, mapping, wrong_type
 from mendflow.engine.steps.tool_calls import offered_tools, read_calls
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
+from mendflow.model.kinds import PROVIDER_PARAMS
 from mendflow.model.messages import Token
 from mendflow.model.values import as_text
 
-# These go to the provider, not to its model, so they alone may hold a secret.
-_CREDENTIAL_PARAMS = frozenset({"api_key", "api_base", "base_url", "extra_headers"})
 _LENGTH_PARAMS = ("max_completion_tokens", "max_tokens")
 # Set in a request whose answer the budget, and not its author, keeps short.
 _RATIONED = "rationed"
@@ -120,7 +119,8 @@ def _chat_request(request: Request, call: Call) -> ChatRequest:
         model=request["model"],
         messages=mask(opening_messages(request)),
         timeout=call.timeout,
-        params={k: v if k in _CREDENTIAL_PARAMS else mask(v) for k, v in _params(request).items()},
+        # What the model never sees may alone hold a secret.
+        params={k: v if k in PROVIDER_PARAMS else mask(v) for k, v in _params(request).items()},
         schema=as_object_schema(request["schema"]) if _has_schema(request) else None,
         tools=mask(offered_tools(request, call.runtime.tools)),
     )

@@ -46,13 +46,8 @@ class _Prompt:
     def __init__(
         self, scene: Scene, placed: Placed, step: ChatStep, uses: list[Use], failures: set[str]
     ) -> None:
-        self._scene, self._placed, self._step, self._uses, self._failures = (
-            scene,
-            placed,
-            step,
-            uses,
-            failures,
-        )
+        self._scene, self._placed, self._step = scene, placed, step
+        self._uses, self._failures = uses, failures
         self._sites = [
             site
             for site in scene.sites
