@@ -51,6 +51,7 @@ async def test_evidence_shows_the_assertion_the_value_seen_and_the_passing_value
 async def test_a_muted_specification_is_no_evidence():
     runs = await orders({"total": 5}, {"total": 6}, {"amount": 7})
     muted = {runs.diagnosis().evidence[0].specification}
+    assert None not in muted
     assert muted.isdisjoint(one.specification for one in runs.diagnosis(muted=muted).evidence)
 
 

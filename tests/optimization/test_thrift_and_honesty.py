@@ -159,3 +159,9 @@ def test_a_learned_rule_covers_every_hard_case(rows):
     hard = {at for at, (_, is_hard) in enumerate(rows) if is_hard}
     if rule := hard_cases_rule([{"size": size} for size, _ in rows], hard):
         assert all(eval(rule, {"size": rows[at][0]}) for at in hard)
+
+
+def test_a_rule_is_found_where_a_size_parts_the_cases_and_only_there():
+    rows = [{"size": size} for size in (1, 2, 3, 4, 30, 40)]
+    assert hard_cases_rule(rows, {4, 5}) == "(size or 0) > 17"
+    assert hard_cases_rule([{"size": 1}] * 6, {4, 5}) is None
