@@ -35,7 +35,11 @@ class Chores:
         """This replaces the key's earlier timer."""
         if timer := self._timers.get(key):
             timer.cancel()
-        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self.stir, key)
+        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self._ring, key)
+
+    def _ring(self, key: str) -> None:
+        del self._timers[key]
+        self.stir(key)
 
     async def _run(self, key: str) -> None:
         try:

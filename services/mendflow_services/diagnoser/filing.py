@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from contextlib import suppress
 
 from mendflow.adapters.bus import channels, headers, healing, layout, reading
@@ -20,9 +19,12 @@ from mendflow_services.chores import Chores
 from mendflow_services.diagnoser.diagnoses import Diagnoses
 from mendflow_services.diagnoser.forgetting import Forgetting
 from mendflow_services.diagnoser.learning import Learning
+from mendflow_services.locks import KeyedLocks
+from mendflow_services.recent import Recent
 from mendflow_services.service import Service
 
 INCIDENTS_COMPARED = 30
+CACHED_ALIASES = 10_000
 
 
 class Filing:
@@ -43,8 +45,9 @@ class Filing:
         self._diagnoses = diagnoses
         self._forgetting = forgetting
         self._counting = Chores(self._recount, pause=0.05)
-        self._opening: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._aliases: dict[str, str] = {}
+        self._opening = KeyedLocks()
+        self._aliases = Recent[str, str](CACHED_ALIASES)
+        """The incident that each signature was found to belong to."""
 
     async def take(self, run: str) -> None:
         """Taking a run again changes nothing, and completes whatever a crash cut short."""

@@ -22,6 +22,7 @@ from mendflow.model.trace import Trace
 from mendflow_services.chores import Chores
 from mendflow_services.diagnoser.diagnoses import Diagnoses
 from mendflow_services.diagnoser.tail import Tail
+from mendflow_services.recent import Recent
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class ForeignTraces:
         self._traces: dict[str, _Gathered] = {}
         """Kept after they are looked at, for spans that come late; the latest last."""
         self._size = 0.0
-        self._programs: dict[str, _Program] = {}
+        self._programs = Recent[str, _Program](PROGRAMS)
         self._chores = Chores(self._look_at_all, pause=0.1)
 
     async def follow(self) -> None:
@@ -129,9 +130,7 @@ class ForeignTraces:
 
     def _study(self, trace: Trace, service: str) -> tuple[Trace, str, str]:
         name = _slug(trace.workflow or service)
-        program = self._programs[name] = self._programs.pop(name, _Program())
-        if len(self._programs) > PROGRAMS:
-            del self._programs[next(iter(self._programs))]
+        program = self._programs[name] = self._programs.get(name, _Program())
         if trace.status == "succeeded":
             program.profile.learn(trace)
             program.passing.append(trace)

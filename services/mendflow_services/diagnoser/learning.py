@@ -21,9 +21,13 @@ from mendflow.model.identity import RunId
 from mendflow.model.messages import Notice
 from mendflow.model.trace import Trace
 from mendflow_services.chores import Chores
+from mendflow_services.locks import KeyedLocks
+from mendflow_services.recent import Recent
 from mendflow_services.service import Service
 
 PENDING_RUNS = 128
+# Each kept plan is a workflow, so there may be far more workflows than anyone deployed.
+CACHED_PROFILES = 256
 # A young profile learns without pause, and its growth is news to an open incident.
 MILESTONES = (1, 4, 16, 64)
 SHARE_OF_A_CORE = 0.02
@@ -43,13 +47,13 @@ class Learning:
         self._pending: defaultdict[str, deque[tuple[int, str]]] = defaultdict(
             lambda: deque(maxlen=PENDING_RUNS)
         )
-        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks = KeyedLocks()
         self._turns = Chores(self._take_turn)
         self._one_turn = asyncio.Lock()
-        self._profiles: dict[str, Profile] = {}
+        self._profiles = Recent[str, Profile](CACHED_PROFILES)
 
     def note(self, run: str, sequence: int) -> None:
-        workflow = run.partition(".")[0]
+        workflow = RunId.parse(run).workflow
         self._pending[workflow].append((sequence, run))
         self._turns.stir(workflow)
 

@@ -1,10 +1,8 @@
 """Turns each message on the submit subject into a run, or into an answer that says why not."""
 
-import asyncio
 import math
 import re
 import time
-from weakref import WeakValueDictionary
 
 from nats.aio.msg import Msg
 from nats.js.errors import NotFoundError
@@ -23,6 +21,7 @@ from mendflow.model.identity import RunId
 from mendflow.model.inputs import check_expected, resolve_inputs
 from mendflow.model.messages import GOAL, Rejection, Result, RunError, Task
 from mendflow.model.values import UnfitValueError, as_json
+from mendflow_services.locks import KeyedLocks
 from mendflow_services.planner.goals import Goals
 from mendflow_services.planner.releases import Releases
 from mendflow_services.service import Service
@@ -43,7 +42,7 @@ class Admissions:
         self._service = service
         self._releases = releases
         self._goals = goals
-        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
+        self._turns = KeyedLocks()
         self._open_runs = 0
         self._counted_at = -math.inf
 
@@ -55,7 +54,7 @@ class Admissions:
             await self._reject_message(message, str(refusal))
             return
         # Tasks are admitted many at once, but a duplicate must not overtake its original.
-        async with self._turns.setdefault((workflow, task), asyncio.Lock()):
+        async with self._turns[workflow, task]:
             try:
                 if workflow == GOAL:
                     await self._admit_goal(fields, trace)
@@ -69,7 +68,7 @@ class Admissions:
         sent = message.headers
         try:
             body = await self._service.bus.body_of(message.data, sent)
-            fields = from_json(body.removeprefix(b"\xef\xbb\xbf"))
+            fields = from_json(body.decode("utf-8-sig"))
         except (ValueError, NotFoundError) as error:
             raise RefusedError("bad_task", f"the message is not JSON ({error})") from None
         trace = headers.header(sent, "traceparent") or headers.header(sent, "ce-traceparent")

@@ -144,8 +144,10 @@ class Finishing:
         if began.retry_at:
             unfinished = ledger.having("waiting", "left")
             runs = [run for run in unfinished if ledger.failed_at[run] <= began.retry_at]
+        now = time.monotonic()
+        self._next_turn = {key: at for key, at in self._next_turn.items() if at > now}
         rate = self._service.settings.finish_per_second
-        size, counted = max(1, min(RUNS_AT_ONCE, int(rate / 10))), time.monotonic()
+        size, counted = max(1, min(RUNS_AT_ONCE, int(rate / 10))), now
         for start in range(0, len(runs), size):
             batch = runs[start : start + size]
             await asyncio.sleep(self._next_turn.get(began.id, 0) - time.monotonic())

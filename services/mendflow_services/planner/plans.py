@@ -1,11 +1,9 @@
 """Chooses a goal task's plan: a known one by its life, or else one that a search finds."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from random import Random
-from weakref import WeakValueDictionary
 
 from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import UnavailableError
@@ -24,6 +22,7 @@ from mendflow.model.library import Career, Life
 from mendflow.model.messages import Task
 from mendflow.model.workflow import Workflow
 from mendflow.planning import agent_of_workflow, life, rewards
+from mendflow_services.locks import KeyedLocks
 from mendflow_services.planner.lives import Lives
 from mendflow_services.planner.releases import Releases
 from mendflow_services.planner.searches import Searches
@@ -54,7 +53,7 @@ class Planning:
         self._trials = RemoteTrials(service.bus)
         self._searches = Searches(service.settings)
         self._leases = Leases(service.bus, service.id)
-        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._turns = KeyedLocks()
 
     def needs_approval(self, choice: Choice) -> bool:
         has_effects = choice.source and choice.plan and choice.plan.effects
@@ -208,10 +207,7 @@ class Planning:
     @asynccontextmanager
     async def _turn(self, task: GoalTask) -> AsyncIterator[None]:
         key = key_of(task)
-        async with (
-            self._turns.setdefault(key, asyncio.Lock()),
-            self._leases.hold(f"planning.{key}", wait=True),
-        ):
+        async with self._turns[key], self._leases.hold(f"planning.{key}", wait=True):
             yield
 
     async def _amend(self, task: GoalTask, plan: KeptPlan, **changes: object) -> None:

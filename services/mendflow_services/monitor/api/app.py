@@ -27,6 +27,9 @@ from mendflow_services.monitor.api.dify_access import AppKeys
 from mendflow_services.monitor.api.errors import EVERYWHERE, add_error_handlers
 from mendflow_services.monitor.dashboard import add_dashboard
 from mendflow_services.monitor.deps import Deps
+from mendflow_services.recent import Recent
+
+CACHED_DIFY_APPS = 64
 
 
 class _Api(FastAPI):
@@ -77,7 +80,8 @@ def create_app(deps: Deps) -> FastAPI:
     app.state.deps = deps
     app.state.credentials = credentials = Credentials(deps.settings)
     app.state.webhook_keys = webhooks.webhook_keys(deps.settings)
-    app.state.app_keys, app.state.dify_apps = AppKeys(deps.settings), {}
+    app.state.app_keys = AppKeys(deps.settings)
+    app.state.dify_apps = Recent(CACHED_DIFY_APPS)
     add_dashboard(app, deps)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=BODY_BYTES)
     app.add_middleware(Access, deps.settings, credentials)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import AsyncIterator
 from typing import Annotated
 from uuid import UUID, uuid4
@@ -12,6 +11,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from mendflow.adapters.bus.connection import UnavailableError
 from mendflow.formats.dify_service import App, Narrator, RunRequest, app_of, task_inputs
+from mendflow.formats.library_folder import is_callable_name
 from mendflow.formats.workflow_file import parse_workflow
 from mendflow.model.base import Json
 from mendflow.model.events import RunAdmitted
@@ -21,11 +21,10 @@ from mendflow_services.monitor.api.dify_access import AppKeys, bearer_of, error_
 from mendflow_services.monitor.api.following import Logged, Outbox, following
 from mendflow_services.monitor.api.tasks import hand_in
 from mendflow_services.monitor.deps import Deps, Given
+from mendflow_services.recent import Recent
 
 PING_SECONDS = 10
-CACHED_APPS = 64
 _LAST_EVENTS = ("workflow_finished", "workflow_paused", "error")
-_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,127}")
 
 router = APIRouter(prefix="/workflows", tags=["dify"])
 
@@ -37,12 +36,12 @@ async def _workflow(request: Request, deps: Given) -> str:
     if opened and named and opened != named:
         raise HTTPException(403, "this key belongs to another workflow; check the base URL")
     if name := opened or named:
-        if not _NAME.fullmatch(name) or not await deps.versions.releases.get(name):
+        if not is_callable_name(name) or not await deps.versions.releases.get(name):
             raise HTTPException(404, f"no workflow {name!r} is deployed; run `mendflow deploy`")
         return str(name)
     key = bearer_of(request)
     for name in (key, key.removeprefix("app-")):
-        if _NAME.fullmatch(name) and await deps.versions.releases.get(name):
+        if is_callable_name(name) and await deps.versions.releases.get(name):
             return name
     if key and not keys and len(deployed := await deps.versions.releases.items()) == 1:
         return next(iter(deployed))
@@ -123,13 +122,11 @@ def _no_run(workflow: str, id: UUID) -> HTTPException:
 
 
 async def _app(request: Request, deps: Deps, workflow: str, version: int) -> App:
-    apps: dict[tuple[str, int], App] = request.app.state.dify_apps
+    apps: Recent[tuple[str, int], App] = request.app.state.dify_apps
     if (workflow, version) not in apps:
         # Only the file's text has the origin, and in it the nodes' ids and titles.
         source = (await deps.versions.version(workflow, version)).source
         app = await asyncio.to_thread(lambda: app_of(parse_workflow(source, workflow)))
-        if len(apps) >= CACHED_APPS:
-            del apps[next(iter(apps))]
         apps[workflow, version] = app
     return apps[workflow, version]
 
@@ -145,7 +142,7 @@ async def _admission(
         except TimeoutError:
             result = await deps.client.result(workflow, task_id)
             if result and result.status == "rejected" and result.error:
-                is_passing = result.error.type in ("backlog", "storage")
+                is_passing = result.error.type == "backlog"
                 raise HTTPException(429 if is_passing else 400, result.error.message) from None
             continue
         if isinstance(item, Logged) and isinstance(item.event, RunAdmitted):
