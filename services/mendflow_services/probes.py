@@ -1,12 +1,11 @@
 """What an orchestrator asks of a service: /healthz, whether it lives, and /readyz."""
 
-import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from mendflow.model.base import BadInputError
+from mendflow_services.ports import taking_port
 
 
 @asynccontextmanager
@@ -25,11 +24,8 @@ async def answering_probes(
     app.add_routes([web.get("/healthz", health), web.get("/readyz", readiness)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
-    try:
+    with taking_port(host, port, "--probe-port"):
         await web.TCPSite(runner, host, port).start()
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise BadInputError(f"{host}:{port}: {cause}; choose another with --probe-port") from None
     try:
         yield
     finally:

@@ -9,7 +9,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from faststream import AckPolicy
 from faststream.nats import JStream, NatsBroker
@@ -44,6 +44,10 @@ SILENT_BEATS = 4
 QUOTED_CHARACTERS = 100_000
 # NATS lets a request name any subject for its reply, even one that its sender may not publish to.
 NEVER_REPLIED_TO = ("mendflow.", "$")
+
+
+class Store(Protocol):
+    async def provision(self) -> None: ...
 
 
 class Service:
@@ -90,7 +94,11 @@ class Service:
         self.versions = Versions(self.bus)
         self.runs = Runs(self.bus, self.versions)
         await patiently(lambda: provision(self.bus.js, self.bus.replicas), "creating the streams")
-        await patiently(self.versions.provision, "creating the buckets")
+        await self.provision(self.versions)
+
+    async def provision(self, *stores: Store) -> None:
+        for store in stores:
+            await patiently(store.provision, "creating the buckets")
 
     def why_not_ready(self) -> str | None:
         if self.stopping.is_set():
@@ -110,7 +118,7 @@ class Service:
             except Exception:
                 logger.exception("a message on %s was not handled", message.subject)
 
-        # Orders and releases are on every run's path, and need none of FastStream's delivery rules.
+        # FastStream would double the cost of orders and heartbeats, which need none of its rules.
         self._plain_subscribers[channel.to(**tokens)] = handle
 
     def consume(

@@ -4,12 +4,10 @@ import asyncio
 import fcntl
 import json
 import os
-import signal
 import sys
-import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -17,23 +15,21 @@ from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import Bus, UnavailableError
 from mendflow.adapters.bus.storage import STORE_FOLDER
 from mendflow.adapters.nats_binary import find_nats_server
-from mendflow.adapters.processes import claim_port, end_with_parent
+from mendflow.adapters.processes import claim_port
 from mendflow.model import limits
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import BadInputError, MendflowError
 from mendflow.model.settings import Settings
+from mendflow_services.child import Child, Say
+from mendflow_services.ports import taking_port
 
 SERVICES = ("planner", "executor", "monitor", "diagnoser", "repairer", "optimizer")
 START_SECONDS = 120
 STOP_SECONDS = 10
-# A child that lived this long is restarted at once; one that did not, ever more slowly.
-STEADY_SECONDS = 5
 MAX_PAYLOAD = 8 * limits.MIB
 # The planner watches the disk. NATS's own limit would be a share of what was free at its start,
 # which after a restart may be less than it holds already.
 NO_LIMIT = 2**50
-
-Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -41,51 +37,6 @@ class System:
     nats_url: str
     http_url: str
     data: Path
-
-
-@dataclass(eq=False)
-class Child:
-    name: str
-    command: Sequence[str]
-    env: Mapping[str, str]
-    output: IO[str]
-    folder: Path | None = None
-    process: asyncio.subprocess.Process = field(init=False)
-
-    async def start(self) -> None:
-        # In a session of its own, so that Ctrl-C reaches only us and we stop things in order.
-        self.process = await asyncio.create_subprocess_exec(
-            *self.command,
-            env=self.env,
-            cwd=self.folder,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=self.output,
-            stderr=self.output,
-            start_new_session=True,
-            preexec_fn=end_with_parent,
-        )
-
-    async def keep_alive(self, say: Say) -> None:
-        pause = 0.0
-        while True:
-            began = time.monotonic()
-            status = await self.process.wait()
-            is_steady = time.monotonic() - began > STEADY_SECONDS
-            pause = 0 if is_steady else min(2 * pause + 0.1, STEADY_SECONDS)
-            say(f"The {self.name} ended with status {status}; starting it again.")
-            await asyncio.sleep(pause)
-            await self.start()
-
-    async def stop(self, patience: float) -> None:
-        try:
-            with suppress(ProcessLookupError, TimeoutError):
-                self.process.terminate()
-                self.process.send_signal(signal.SIGCONT)
-                await asyncio.wait_for(self.process.wait(), patience)
-        finally:
-            with suppress(ProcessLookupError):
-                self.process.kill()
-            await self.process.wait()
 
 
 @asynccontextmanager
@@ -195,11 +146,8 @@ def _locked(data: Path) -> Iterator[None]:
 
 
 def _free(host: str, port: int, flag: str) -> int:
-    try:
+    with taking_port(host, port, flag):
         return claim_port(host, port)
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise BadInputError(f"{host}:{port}: {cause}; choose another with {flag}") from None
 
 
 async def _until_ready(settings: Settings, children: list[Child], served: list[Child]) -> None:

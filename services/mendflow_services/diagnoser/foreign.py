@@ -22,6 +22,7 @@ from mendflow.model.trace import Trace
 from mendflow_services.chores import Chores
 from mendflow_services.diagnoser.diagnoses import Diagnoses
 from mendflow_services.diagnoser.tail import Tail
+from mendflow_services.foreign_runs import run_of_trace
 from mendflow_services.recent import Recent
 
 logger = logging.getLogger(__name__)
@@ -29,8 +30,6 @@ logger = logging.getLogger(__name__)
 # A trace is taken to be whole after this much silence: briefly once its root span has come.
 QUIET_SECONDS, ROOTLESS_SECONDS = 0.5, 10.0
 PLATFORM = "otel"
-# In the place of a workflow in a run's name, which no workflow can have.
-RUNS = "_foreign"
 EXPIRE_EVERY_SECONDS = 3600
 HELD_BYTES = 4 * limits.MIB
 PROGRAMS, PASSING_TRACES = 50, 5
@@ -84,7 +83,8 @@ class ForeignTraces:
     async def expire(self, retention_days: float) -> None:
         """No task stands behind these runs, so no erasure ever takes them away."""
         while True:
-            await patiently(partial(self._drop_before, time.time() - retention_days * DAY), RUNS)
+            drop = partial(self._drop_before, time.time() - retention_days * DAY)
+            await patiently(drop, "dropping old foreign runs")
             await asyncio.sleep(EXPIRE_EVERY_SECONDS)
 
     async def _drop_before(self, cutoff: float) -> None:
@@ -126,7 +126,7 @@ class ForeignTraces:
             return
         for number, (trace, name, mark) in enumerate(marked, 1):
             if trace.status == "failed":
-                await self._file(trace, name, mark, f"{RUNS}.{_slug(trace_id)}.{number}")
+                await self._file(trace, name, mark, run_of_trace(_slug(trace_id), number))
 
     def _study(self, trace: Trace, service: str) -> tuple[Trace, str, str]:
         name = _slug(trace.workflow or service)

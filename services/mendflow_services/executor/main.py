@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from mendflow.adapters.bus import channels
-from mendflow.adapters.bus.connection import BUS_ERRORS, patiently
+from mendflow.adapters.bus.connection import BUS_ERRORS
 from mendflow.adapters.bus.shared_stores import BusCollections, SharedTurns
 from mendflow.adapters.bus.trials import TRIAL
 from mendflow.adapters.otlp import SpanExport
@@ -36,7 +36,7 @@ DRAIN_READS_SECONDS = 3.0
 async def serve(service: Service) -> None:
     bus, settings = service.bus, service.settings
     turns = SharedTurns(bus)
-    await patiently(turns.bucket.provision, "creating the buckets")
+    await service.provision(turns.bucket)
     collections = BusCollections(bus, local_collections(settings))
     export = SpanExport.from_environment()
     async with open_runtime(

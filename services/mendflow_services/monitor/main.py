@@ -33,7 +33,7 @@ async def serve(service: Service) -> None:
     projection = Projection(service, warehouse, queries)
     projection.on_results += [partial(announce_budgets, service.bus, marks), metrics.count]
     roll_call = RollCall(service)
-    await roll_call.attach()
+    roll_call.attach()
     if settings.alert_url:
         await AlertPoster(service, settings.alert_url.get_secret_value()).attach(marks)
     async with Client(settings.nats_url) as client:

@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from nats.aio.msg import Msg
-
 from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import BUS_ERRORS, patiently
 from mendflow.adapters.bus.results import notify
@@ -24,10 +22,9 @@ class RollCall:
         self._liveness = Liveness(service.id, PATIENCE_SECONDS)
         self._lost: asyncio.Queue[Heartbeat] = asyncio.Queue()
 
-    async def attach(self) -> None:
+    def attach(self) -> None:
         self._service.beat_seconds = BEAT_SECONDS
-        # Heartbeats are nearly all that an idle monitor does, and FastStream doubles their cost.
-        await self._service.bus.client.subscribe(channels.HEARTBEAT.to(), cb=self._on_heartbeat)
+        self._service.hear(channels.HEARTBEAT, self._on_heartbeat)
         self._service.answer(channels.ROSTER, self._answer)
         self._service.in_background(self._announce_losses)
 
@@ -37,9 +34,7 @@ class RollCall:
     async def _answer(self, _: Nothing) -> Roster:
         return Roster(services=self.alive())
 
-    async def _on_heartbeat(self, message: Msg) -> None:
-        body = await self._service.bus.body_of(message.data, message.headers)
-        heartbeat = Heartbeat.model_validate_json(body)
+    async def _on_heartbeat(self, heartbeat: Heartbeat) -> None:
         for gone in self._liveness.hear(heartbeat):
             if gone.capacity and not gone.leaving:
                 await self._report(ExecutorLost(executor=gone.id))

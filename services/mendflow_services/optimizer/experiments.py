@@ -23,7 +23,7 @@ from mendflow.model.optimization import SearchOptions
 from mendflow.model.report_card import ReportCard
 from mendflow.model.versions import Promote, Propose
 from mendflow_services.chores import Chores
-from mendflow_services.optimizer.requests import ERASED
+from mendflow_services.optimizer.forgetting import ERASED
 from mendflow_services.optimizer.traffic import read_cases
 from mendflow_services.service import Service
 

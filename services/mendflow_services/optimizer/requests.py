@@ -1,9 +1,8 @@
-"""Starts experiments, for a person or on a drift alert; stops them; and forgets erased tasks."""
+"""Starts experiments, for a person or on a drift alert, and stops them."""
 
 import logging
 import secrets
 import time
-from collections import defaultdict
 from hashlib import blake2b
 from typing import Literal
 
@@ -17,12 +16,9 @@ from mendflow.model.experiments import (
     Experiment,
     ExperimentOptions,
     ExperimentRef,
-    Sample,
     StartExperiment,
 )
-from mendflow.model.messages import Erased
 from mendflow.model.optimization import SearchBudget
-from mendflow.model.report_card import ReportCard
 from mendflow_services.optimizer.traffic import draw_sample
 from mendflow_services.service import Service
 
@@ -30,7 +26,6 @@ logger = logging.getLogger(__name__)
 
 LEAST_RUNS = 3
 STALE_ALERT_SECONDS = 3600
-ERASED = "a task that it went by was erased; start another experiment"
 
 
 class Requests:
@@ -67,17 +62,6 @@ class Requests:
         except BadInputError as refusal:
             logger.info("the drift of %s starts no experiment: %s", name, refusal)
 
-    async def forget(self, erased: Erased) -> None:
-        gone: defaultdict[str, set[str]] = defaultdict(set)
-        for task in erased.tasks:
-            gone[task.workflow].add(task.id)
-        for experiment in await self._store.all():
-            if experiment.workflow not in gone:
-                continue
-            sample = await self._store.samples.get(experiment.id)
-            if sample and not gone[experiment.workflow].isdisjoint(sample.tasks):
-                await self._clear(experiment.id)
-
     async def _begin(
         self, key: str, request: StartExperiment, cause: Literal["person", "drift"]
     ) -> Experiment:
@@ -112,23 +96,3 @@ class Requests:
             await self._store.samples.create(key, sample)
             await self._store.records.create(key, experiment)
         return experiment
-
-    async def _clear(self, key: str) -> None:
-        """The figures stay, and all that may quote a value goes."""
-        await self._store.change(key, status="failed", ended_at=time.time(), message=ERASED)
-        await self._store.drop_checkpoint(key)
-        if card := await self._store.cards.get(key):
-            await self._store.cards.delete(key)
-            await self._store.cards.put(key, without_values(card))
-        await self._store.samples.put(key, Sample(tasks={}))
-
-
-def without_values(card: ReportCard) -> ReportCard:
-    found = card.optimization
-    if found:
-        tried = [one.model_copy(update={"reason": ""}) for one in found.candidates]
-        notes = ["The failures and the diff went with a task that was erased."]
-        found = found.model_copy(
-            update={"patch": None, "diff": None, "candidates": tried, "notes": notes}
-        )
-    return card.model_copy(update={"failures": [], "optimization": found})

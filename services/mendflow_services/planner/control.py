@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 # A task is acknowledged before it is admitted, so a request may get here first.
 ADMISSION_SECONDS = 5.0
+# The failures that only a person can settle.
+IN_DOUBT = ("outcome_unknown", "effect_changed")
 
 
 class Controls:
@@ -119,7 +121,7 @@ class Controls:
 
     async def _settle(self, control: Control, state: RunState) -> Controlled:
         admitted, failure = state.admitted, state.finished and state.finished.failure
-        if not failure or failure.type not in ("outcome_unknown", "effect_changed"):
+        if not failure or failure.type not in IN_DOUBT:
             raise BadInputError(f"the task {control.id} has no effect in doubt to settle")
         path = failure.step or ""
         if control.step not in (None, path, step_id(path)):

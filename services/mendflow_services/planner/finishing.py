@@ -19,6 +19,7 @@ from mendflow.model.identity import RunId
 from mendflow.model.incidents import OWN_PLATFORM, Done, Incident, IncidentRef, Preview, Repair
 from mendflow.model.messages import TaskRef
 from mendflow_services.chores import Chores
+from mendflow_services.planner.control import IN_DOUBT
 from mendflow_services.planner.preview import preview_steps
 from mendflow_services.planner.releases import Releases
 from mendflow_services.service import Service
@@ -28,7 +29,6 @@ logger = logging.getLogger(__name__)
 RUNS_AT_ONCE = 16
 RUNS_PREVIEWED = 100
 RECOUNT_SECONDS = 1.0
-IN_DOUBT = ("outcome_unknown", "effect_changed")
 
 
 class Finishing:

@@ -171,7 +171,7 @@ class Goals:
                 f"the goal {goal} waits for no decision: {standing(goal, state.stage)}"
             )
         task = task_of(goal, state)
-        run = f"{task.workflow}.{task.id}.1" if task else ""
+        run = str(RunId(task.workflow, task.id)) if task else ""
         return Controlled(run=run, message=f"its plan is {'approved' if is_approved else stage}")
 
     async def _move(self, goal: str, stages: tuple[str, ...], **changes: object) -> GoalState:

@@ -3,7 +3,6 @@
 from functools import partial
 
 from mendflow.adapters.bus import channels, healing
-from mendflow.adapters.bus.connection import patiently
 from mendflow.adapters.bus.goals import GoalStore
 from mendflow.adapters.bus.incidents import Incidents
 from mendflow.adapters.bus.leases import Leases
@@ -56,12 +55,9 @@ async def serve(service: Service) -> None:
 
 
 async def _attach_planning(service: Service, releases: Releases) -> Goals:
-    store, library = (
-        GoalStore(service.bus),
-        AgentLibrary(service.bus, service.versions, service.runs),
-    )
-    await patiently(store.provision, "creating the buckets")
-    await patiently(library.careers.provision, "creating the buckets")
+    store = GoalStore(service.bus)
+    library = AgentLibrary(service.bus, service.versions, service.runs)
+    await service.provision(store, library.careers)
     lives = Lives(service, releases, library, store)
     service.answer(channels.AGENTS, lives.describe)
     service.consume(channels.FEEDBACK, lives.take_feedback)
@@ -72,8 +68,7 @@ async def _attach_planning(service: Service, releases: Releases) -> Goals:
 
 async def _attach_healing(service: Service, releases: Releases) -> Finishing:
     incidents, leases = Incidents(service.bus), Leases(service.bus, service.id)
-    await patiently(incidents.provision, "creating the buckets")
-    await patiently(leases.bucket.provision, "creating the buckets")
+    await service.provision(incidents, leases.bucket)
     service.answer(healing.PROPOSE, Proposals(service).propose)
     releases.listeners.append(Canaries(service, releases).on_release)
     finishing = Finishing(service, releases, incidents, leases)

@@ -3,7 +3,6 @@
 from contextlib import aclosing
 
 from mendflow.adapters.bus import healing
-from mendflow.adapters.bus.connection import patiently
 from mendflow.adapters.bus.evidence import Evidence
 from mendflow.adapters.bus.incidents import Incidents
 from mendflow.adapters.bus.leases import Leases
@@ -20,8 +19,7 @@ async def serve(service: Service) -> None:
     bus = service.bus
     incidents, leases = Incidents(bus), Leases(bus, service.id)
     evidence = Evidence(bus, service.versions, service.runs)
-    for store in (incidents, evidence, leases.bucket):
-        await patiently(store.provision, "creating the buckets")
+    await service.provision(incidents, evidence, leases.bucket)
     async with aclosing(LiteLlmChat(service.settings)) as chat:
         searches = Searches(service, incidents, evidence, chat)
         Repairs(service, incidents, leases, searches).attach()

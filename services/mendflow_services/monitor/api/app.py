@@ -82,7 +82,7 @@ def create_app(deps: Deps) -> FastAPI:
     app.state.webhook_keys = webhooks.webhook_keys(deps.settings)
     app.state.app_keys = AppKeys(deps.settings)
     app.state.dify_apps = Recent(CACHED_DIFY_APPS)
-    add_dashboard(app, deps)
+    add_dashboard(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=BODY_BYTES)
     app.add_middleware(Access, deps.settings, credentials)
     return app

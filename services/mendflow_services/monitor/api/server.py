@@ -1,7 +1,6 @@
 """Runs uvicorn inside the monitor's event loop."""
 
 import asyncio
-import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from mendflow.model.base import BadInputError
+from mendflow_services.ports import taking_port
 
 STOP_SECONDS = 2
 
@@ -32,12 +31,9 @@ class HttpServer(uvicorn.Server):
         super().__init__(config)
         self._stopping = stopping
         self._stopped = asyncio.Event()
-        try:
+        with taking_port(host, port, "--port"):
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, backlog=config.backlog)
-        except OSError as error:
-            cause = os.strerror(error.errno or 0)
-            raise BadInputError(f"{host}:{port}: {cause}; choose another with --port") from None
 
     async def keep(self) -> None:
         try:

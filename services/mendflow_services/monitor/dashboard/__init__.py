@@ -18,7 +18,6 @@ from mendflow_services.monitor.dashboard.pages import (
     traces,
     workflows,
 )
-from mendflow_services.monitor.deps import Deps
 
 __all__ = ["PAGES", "add_dashboard"]
 
@@ -47,8 +46,7 @@ PAGES = (
 """Every page, for tests and benchmarks to fill in and visit."""
 
 
-def add_dashboard(app: FastAPI, deps: Deps) -> None:
-    app.state.deps = deps
+def add_dashboard(app: FastAPI) -> None:
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     pages = (overview, runs, run, incidents, workflows, agents, experiments, traces, executors, sql)
     for module in (*pages, actions):

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from mendflow.client import Client
 from mendflow.model.base import Authored, BadInputError, Json
 from mendflow.model.incidents import Done, SpecAction
-from mendflow_services.monitor.dashboard.rendering import Route
+from mendflow_services.monitor.dashboard.errors import Route
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(prefix="/actions", route_class=Route)

@@ -2,7 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from mendflow_services.monitor.dashboard.rendering import PAGE_ROWS, PageNumber, Route, render
+from mendflow_services.monitor.dashboard.errors import Route
+from mendflow_services.monitor.dashboard.paging import PageNumber, on_page
+from mendflow_services.monitor.dashboard.rendering import render
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(route_class=Route)
@@ -12,5 +14,5 @@ router = APIRouter(route_class=Route)
 async def agents(request: Request, deps: Given, page: PageNumber = 1) -> Response:
     """Those in trouble come first."""
     every = sorted(await deps.client.agents(), key=lambda one: one["standing"] == "active")
-    shown = every[(page - 1) * PAGE_ROWS :][: PAGE_ROWS + 1]
+    shown = on_page(every, page)
     return render(request, "agents", agents=shown, page=page)

@@ -7,7 +7,9 @@ from fastapi import APIRouter, Request, Response
 from mendflow.adapters.bus import channels
 from mendflow.adapters.bus.connection import UnavailableError
 from mendflow.model.allocation import Nothing
-from mendflow_services.monitor.dashboard.rendering import PageNumber, Route, page_of, render
+from mendflow_services.monitor.dashboard.errors import Route
+from mendflow_services.monitor.dashboard.paging import PageNumber, page_of
+from mendflow_services.monitor.dashboard.rendering import render
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(route_class=Route)

@@ -4,14 +4,9 @@ from fastapi import APIRouter, Request, Response
 
 from mendflow.adapters.bus.experiments import ExperimentStore, NoSuchExperimentError
 from mendflow_services.monitor.dashboard.card_page import contents
-from mendflow_services.monitor.dashboard.rendering import (
-    PAGE_ROWS,
-    NotFoundError,
-    PageNumber,
-    Route,
-    Text,
-    render,
-)
+from mendflow_services.monitor.dashboard.errors import NotFoundError, Route
+from mendflow_services.monitor.dashboard.paging import PageNumber, on_page
+from mendflow_services.monitor.dashboard.rendering import Text, render
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(prefix="/experiments", route_class=Route)
@@ -22,7 +17,7 @@ async def experiments(
     request: Request, deps: Given, workflow: Text = "", page: PageNumber = 1
 ) -> Response:
     latest = (await ExperimentStore(deps.bus).all(workflow or None))[::-1]
-    shown = latest[(page - 1) * PAGE_ROWS :][: PAGE_ROWS + 1]
+    shown = on_page(latest, page)
     return render(request, "experiments", experiments=shown, page=page)
 
 
@@ -33,4 +28,4 @@ async def experiment(request: Request, deps: Given, id: str) -> Response:
     except NoSuchExperimentError as error:
         raise NotFoundError(str(error)) from None
     shown = contents(found.report) if found.report else {"card": None}
-    return render(request, "experiment", status_code=200, experiment=found, **shown)
+    return render(request, "experiment", experiment=found, **shown)

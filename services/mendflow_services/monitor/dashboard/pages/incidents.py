@@ -8,17 +8,13 @@ from fastapi import APIRouter, Request, Response
 from mendflow.adapters.bus.healing import read_incident
 from mendflow.adapters.bus.incidents import NoSuchIncidentError
 from mendflow.model.incidents import OWN_PLATFORM, Incident
+from mendflow_services.foreign_runs import trace_of_run
 from mendflow_services.monitor.dashboard.drawing.diffs import lines_of
 from mendflow_services.monitor.dashboard.drawing.graph import Mark, Picture, draw
+from mendflow_services.monitor.dashboard.errors import NotFoundError, Route
 from mendflow_services.monitor.dashboard.outcomes import block_of, read_marks
-from mendflow_services.monitor.dashboard.rendering import (
-    NotFoundError,
-    PageNumber,
-    Route,
-    Text,
-    page_of,
-    render,
-)
+from mendflow_services.monitor.dashboard.paging import PageNumber, page_of
+from mendflow_services.monitor.dashboard.rendering import Text, render
 from mendflow_services.monitor.dashboard.waterfall import Row, read_waterfall
 from mendflow_services.monitor.dashboard.wording import percent
 from mendflow_services.monitor.deps import Deps, Given
@@ -61,8 +57,7 @@ async def incident_page(request: Request, deps: Given, id: str, whole: bool = Fa
     if incident.diagnosis is None:
         raise NotFoundError(f"the incident {id} is still being diagnosed; look again in a moment")
     is_own = incident.platform == OWN_PLATFORM
-    # A foreign run is named after its trace.
-    trace = None if is_own else incident.sample.split(".")[1]
+    trace = None if is_own else trace_of_run(incident.sample)
     cases = detail.report.cases if detail.report else []
     return render(
         request,

@@ -6,9 +6,11 @@ from fastapi import APIRouter, Request, Response
 
 from mendflow_services.monitor.dashboard import wording
 from mendflow_services.monitor.dashboard.drawing.charts import Chart, Series, chart
+from mendflow_services.monitor.dashboard.errors import Route
 from mendflow_services.monitor.dashboard.pages.incidents import list_incidents
+from mendflow_services.monitor.dashboard.paging import PageNumber, page_of
 from mendflow_services.monitor.dashboard.periods import PERIODS, Within
-from mendflow_services.monitor.dashboard.rendering import PageNumber, Route, Text, page_of, render
+from mendflow_services.monitor.dashboard.rendering import Text, render
 from mendflow_services.monitor.dashboard.waterfall import Row
 from mendflow_services.monitor.deps import Deps, Given
 

@@ -9,14 +9,10 @@ from mendflow.model.base import BadInputError
 from mendflow.model.identity import RunId, span_id, step_id
 from mendflow.model.incidents import Incident
 from mendflow_services.monitor.dashboard.drawing.graph import Picture, draw
+from mendflow_services.monitor.dashboard.errors import NotFoundError, Route
 from mendflow_services.monitor.dashboard.outcomes import block_of, read_marks
-from mendflow_services.monitor.dashboard.rendering import (
-    NotFoundError,
-    PageNumber,
-    Route,
-    Text,
-    render,
-)
+from mendflow_services.monitor.dashboard.paging import PageNumber
+from mendflow_services.monitor.dashboard.rendering import Text, render
 from mendflow_services.monitor.dashboard.span_detail import SpanDetail, read_span
 from mendflow_services.monitor.dashboard.waterfall import Row, read_waterfall
 from mendflow_services.monitor.deps import Deps, Given

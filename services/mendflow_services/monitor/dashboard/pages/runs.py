@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from mendflow.model.base import Json
+from mendflow_services.monitor.dashboard.errors import Route
+from mendflow_services.monitor.dashboard.paging import PAGE_ROWS, Cursor, older_than
 from mendflow_services.monitor.dashboard.periods import PERIODS, Within
-from mendflow_services.monitor.dashboard.rendering import PAGE_ROWS, Route, Text, render
+from mendflow_services.monitor.dashboard.rendering import Text, render
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(route_class=Route)
 
 Status = Literal["", "succeeded", "failed", "healed", "running", "waiting", "queued", "cancelled"]
-# The time and the name of the last row seen. Unlike an offset, it holds still as rows arrive.
-Cursor = Annotated[str, Query(max_length=500, pattern=r"^([0-9]{1,16}~[A-Za-z0-9_.-]+)?$")]
 
 _SEARCHED = ("run", "trace_id", "error", "inputs", "outputs")
 # Choosing the rows first spares reading every run's values.
@@ -29,14 +29,6 @@ SELECT run, id, workflow, version, status, epoch(started_at) AS started_at, seco
     epoch_us(started_at) || '~' || run AS cursor
 FROM runs SEMI JOIN chosen USING (started_at, run) ORDER BY runs.started_at DESC, run DESC
 """
-
-
-def older_than(before: str, name: str) -> tuple[str, dict[str, Json]]:
-    """The condition for the rows that follow a cursor, and its parameters."""
-    moment, _, last = before.partition("~")
-    at = "make_timestamptz($moment::BIGINT)"
-    condition = f"started_at <= {at} AND (started_at < {at} OR {name} < $last)"
-    return condition, {"moment": int(moment), "last": last}
 
 
 @router.get("/runs")

@@ -9,7 +9,8 @@ from mendflow.adapters.analytics.guard import VIEWS
 from mendflow.formats.csv_table import csv_of
 from mendflow.model import insight
 from mendflow.model.base import BadInputError
-from mendflow_services.monitor.dashboard.rendering import Route, render
+from mendflow_services.monitor.dashboard.errors import Route
+from mendflow_services.monitor.dashboard.rendering import render
 from mendflow_services.monitor.deps import Given
 
 router = APIRouter(route_class=Route)

@@ -6,16 +6,11 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from mendflow.model.base import Json
+from mendflow_services.foreign_runs import run_of_trace
+from mendflow_services.monitor.dashboard.errors import NotFoundError, Route
 from mendflow_services.monitor.dashboard.pages.run import incident_of
-from mendflow_services.monitor.dashboard.pages.runs import Cursor, older_than
-from mendflow_services.monitor.dashboard.rendering import (
-    PAGE_ROWS,
-    NotFoundError,
-    PageNumber,
-    Route,
-    Text,
-    render,
-)
+from mendflow_services.monitor.dashboard.paging import PAGE_ROWS, Cursor, PageNumber, older_than
+from mendflow_services.monitor.dashboard.rendering import Text, render
 from mendflow_services.monitor.dashboard.span_detail import read_span
 from mendflow_services.monitor.dashboard.waterfall import read_waterfall
 from mendflow_services.monitor.deps import Given
@@ -101,7 +96,7 @@ async def trace_page(
         request,
         "trace",
         trace=found[0],
-        incident=await incident_of(deps, f"_foreign.{trace}.1") if may_be_filed else None,
+        incident=await incident_of(deps, run_of_trace(trace)) if may_be_filed else None,
         waterfall=waterfall,
         detail=await read_span(deps, "trace_id", trace, span),
         selected=span,

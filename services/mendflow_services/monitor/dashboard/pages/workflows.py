@@ -7,14 +7,10 @@ from fastapi import APIRouter, Query, Request, Response
 from mendflow.model.versions import Release
 from mendflow_services.monitor.dashboard.drawing.diffs import lines_of
 from mendflow_services.monitor.dashboard.drawing.graph import draw
+from mendflow_services.monitor.dashboard.errors import NotFoundError, Route
 from mendflow_services.monitor.dashboard.outcomes import block_of
-from mendflow_services.monitor.dashboard.rendering import (
-    PAGE_ROWS,
-    NotFoundError,
-    PageNumber,
-    Route,
-    render,
-)
+from mendflow_services.monitor.dashboard.paging import PageNumber, on_page
+from mendflow_services.monitor.dashboard.rendering import render
 from mendflow_services.monitor.deps import Deps, Given
 
 router = APIRouter(prefix="/workflows", route_class=Route)
@@ -36,7 +32,7 @@ async def workflows(request: Request, deps: Given, page: PageNumber = 1) -> Resp
     return render(
         request,
         "workflows",
-        releases=releases[(page - 1) * PAGE_ROWS :][: PAGE_ROWS + 1],
+        releases=on_page(releases, page),
         figures={(row["workflow"], row["version"]): row for row in await deps.rows(_FIGURES)},
         incidents={row["workflow"]: row["incidents"] for row in await deps.rows(_OPEN_INCIDENTS)},
         page=page,
@@ -68,7 +64,7 @@ async def versions(
         name=name,
         release=release,
         goal=(await deps.versions.workflow(name, shown.version)).goal,
-        versions=listed[(page - 1) * PAGE_ROWS :][: PAGE_ROWS + 1],
+        versions=on_page(listed, page),
         figures={row["version"]: row for row in figures},
         shown=shown,
         against=against,
@@ -85,7 +81,7 @@ async def specifications(
 ) -> Response:
     release = await _release(deps, name)
     specs = await deps.client.specs(name)
-    listed = specs["specifications"][(page - 1) * PAGE_ROWS :][: PAGE_ROWS + 1]
+    listed = on_page(specs["specifications"], page)
     shown = {"name": name, "release": release, "runs": specs["runs"], "page": page}
     return render(request, "specifications", specifications=listed, **shown)
 
