@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic_core import from_json
 
+from mendflow.formats.foreign_json import decoded, mapping, sequence
 from mendflow.formats.spans.content import put_conversation
-from mendflow.formats.spans.foreign import decoded, mapping, sequence
 from mendflow.model import spans
 from mendflow.model.base import Json
 from mendflow_services.monitor.dashboard.waterfall import Row, Scope

@@ -6,8 +6,8 @@ from mendflow.formats.coze.conversion import convert
 from mendflow.formats.coze.forms import recognizes
 from mendflow.formats.coze.logs import answers_of, inputs_of
 from mendflow.formats.coze.writing import write_back
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.platforms import Credential, Platform, secret_name
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 from mendflow.model.problems import KeyPath
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from mendflow.formats.foreign_json import mapping, records, sequence
 from mendflow.formats.platforms import UnconvertibleError
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.problems import listed
 
@@ -51,7 +51,7 @@ class Node:
 
     @property
     def outputs(self) -> list[dict[str, Json]]:
-        return entries(self.data.get("outputs"))
+        return records(self.data.get("outputs"))
 
     @property
     def batch(self) -> dict[str, Json]:
@@ -159,10 +159,6 @@ class Graph:
             return frozenset()
         before = self._conditions[link.source]
         return before | {link} if len(link.source.ports) > 1 else before
-
-
-def entries(value: Json) -> list[dict[str, Json]]:
-    return [one for one in sequence(value) if isinstance(one, dict)]
 
 
 def refusal(*faults: str) -> UnconvertibleError:

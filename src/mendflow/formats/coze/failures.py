@@ -8,8 +8,8 @@ from mendflow.formats.coze.nodes.models import backup_model
 from mendflow.formats.coze.shapes import converted, zero_of
 from mendflow.formats.coze.translation import Site
 from mendflow.formats.coze.values import Value
+from mendflow.formats.foreign_json import decoded, mapping
 from mendflow.formats.platforms import literal
-from mendflow.formats.spans.foreign import decoded, mapping
 from mendflow.model import limits
 from mendflow.model.base import Json
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.patch import changed_leaves
 

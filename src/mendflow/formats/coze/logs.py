@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from mendflow.formats.coze import canvas
 from mendflow.formats.coze.translation import Translation
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.platforms import Answer, Conversion, steps_in
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 from mendflow.model.trace import Trace, TraceNode
 from mendflow.model.values import as_text

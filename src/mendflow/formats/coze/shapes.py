@@ -1,7 +1,6 @@
 """Coze's declared types, as the shapes that the function `cast` takes. None is any type."""
 
-from mendflow.formats.coze.canvas import entries
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.model.base import Json
 from mendflow.model.expressions import compile_expression
 
@@ -29,7 +28,7 @@ def shape_of(declared: Json) -> Shape:
 
 
 def fields_of(declared: Json) -> dict[str, Shape]:
-    return {str(one.get("name")): shape_of(one.get("input") or one) for one in entries(declared)}
+    return {str(one.get("name")): shape_of(one.get("input") or one) for one in records(declared)}
 
 
 def declaration(shape: Shape) -> dict[str, Json]:
@@ -79,8 +78,8 @@ def json_schema(declared: Json, *, nullable: bool = False) -> dict[str, Json]:
     if isinstance(shape, list):
         schema = {"type": "array", "items": _part(inner, nullable)}
     elif isinstance(shape, dict):
-        properties = {str(one.get("name")): _part(one, nullable) for one in entries(inner)}
-        required = [str(one.get("name")) for one in entries(inner) if one.get("required")]
+        properties = {str(one.get("name")): _part(one, nullable) for one in records(inner)}
+        required = [str(one.get("name")) for one in records(inner) if one.get("required")]
         schema = {"type": "object", "properties": properties, "required": sorted({*required})}
     schema["description"] = str(mapping(declared).get("description") or "")
     return {key: value for key, value in schema.items() if value}

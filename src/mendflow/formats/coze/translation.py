@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from mendflow.formats.coze.canvas import START, Graph, Node, entries, refusal
+from mendflow.formats.coze.canvas import START, Graph, Node, refusal
 from mendflow.formats.coze.shapes import Shape, converted, json_schema, shape_of
 from mendflow.formats.coze.values import NULL, Value, first_of, text_of
+from mendflow.formats.foreign_json import mapping, records, sequence
 from mendflow.formats.platforms import Fidelity, StepIds, key_of
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 
 Step = dict[str, Json]
@@ -137,7 +137,7 @@ class Site:
         return found
 
     def named(self, parameters: Json) -> dict[str, Value]:
-        pairs = ((str(one.get("name") or ""), one.get("input")) for one in entries(parameters))
+        pairs = ((str(one.get("name") or ""), one.get("input")) for one in records(parameters))
         return {name: self.value(given, name) for name, given in pairs if given}
 
     def arguments(self) -> dict[str, Json]:

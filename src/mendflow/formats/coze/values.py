@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from mendflow.formats.coze.shapes import Shape, converted, fits, has_fields, zero_of
-from mendflow.formats.platforms import key_of, literal, marked
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping
+from mendflow.formats.platforms import key_of, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _NEEDS_PARENTHESES = (ast.BoolOp, ast.IfExp, ast.Compare, ast.BinOp, ast.UnaryOp)
 

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import product
 
 from mendflow.formats.coze import canvas
-from mendflow.formats.coze.canvas import Node, entries
+from mendflow.formats.coze.canvas import Node
 from mendflow.formats.coze.conversion import translate
 from mendflow.formats.coze.forms import form_of, mirror
 from mendflow.formats.coze.nodes import code, selector
@@ -17,6 +17,7 @@ from mendflow.formats.coze.nodes.models import PARAMS
 from mendflow.formats.coze.shapes import declaration, shape_of_value
 from mendflow.formats.coze.translation import OUTPUT, Site, Translation, shown
 from mendflow.formats.coze.values import NULL, Value
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.formats.platforms import Conversion, steps_in
 from mendflow.formats.platforms.editing import (
     Leaf,
@@ -28,7 +29,6 @@ from mendflow.formats.platforms.editing import (
     pieces_of,
     tree_of,
 )
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 
 Given = dict[str, Json]
@@ -75,7 +75,7 @@ class _Writer:
     def _within_reach(self) -> Iterator[Given]:
         translation, reader = self._site.translation, self._node
         yield from (
-            one["input"] for one in entries(self._inputs.get("inputParameters")) if one.get("input")
+            one["input"] for one in records(self._inputs.get("inputParameters")) if one.get("input")
         )
         for place in filter(None, (reader, reader.holder)):
             graph = translation.graph_of(place)
@@ -140,7 +140,7 @@ class _Writer:
         return _constant(field)
 
     def _parameter(self, name: str, field: Json, key: str = "inputParameters") -> None:
-        rows = self._inputs[key] = entries(self._inputs.get(key))
+        rows = self._inputs[key] = records(self._inputs.get(key))
         at = next((n for n, one in enumerate(rows) if one.get("name") == name), len(rows))
         kept = rows[at] if at < len(rows) else {"name": name}
         rows[at : at + 1] = [] if field is ... else [kept | {"input": self._given(field)}]
@@ -151,7 +151,7 @@ class _Writer:
         def placeholder(tree: ast.expr) -> str | None:
             if (given := self._find(tree)) is None:
                 return None
-            rows = self._inputs["inputParameters"] = entries(self._inputs.get("inputParameters"))
+            rows = self._inputs["inputParameters"] = records(self._inputs.get("inputParameters"))
             name = next((one["name"] for one in rows if one.get("input") == given), None)
             if name is None:
                 name = given["value"]["content"]["name"].replace(".", "_")
@@ -210,7 +210,7 @@ class _Writer:
                 written |= {"right": {"input": other}} if other else {}
                 for one in (left, replace(left, nullable=False, skippable=False)):
                     known.setdefault(canonical(selector.clause(operator, one, right)), written)
-        old = entries(branch["condition"].get("conditions"))
+        old = records(branch["condition"].get("conditions"))
         known |= {canonical(selector.clause_of(self._site, one)): one for one in old}
         logic, clauses = clauses_of(tree, known)
         branch["condition"]["conditions"] = deepcopy(clauses)

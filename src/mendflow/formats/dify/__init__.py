@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from mendflow.formats.dify.conversion import convert
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.logs import answers_of, inputs_of
 from mendflow.formats.dify.writing import write_back
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.formats.platforms import Credential, Platform, secret_name
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 
 

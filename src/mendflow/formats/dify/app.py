@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mendflow.formats.dify.graph import Graph, Node, records
+from mendflow.formats.dify.graph import Graph, Node
 from mendflow.formats.dify.scope import Draft, Variable
 from mendflow.formats.dify.values import Value, kind_of, zero_of
+from mendflow.formats.foreign_json import mapping, records, sequence
 from mendflow.formats.platforms import StepIds, key_of, literal, secret_name
 from mendflow.formats.platforms.credentials import MARKER
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 
 FILE: dict[str, Json] = {"type": "object", "description": "A file: {type, url, filename}."}

@@ -3,10 +3,10 @@
 import json
 from dataclasses import replace
 
-from mendflow.formats.dify.graph import records
-from mendflow.formats.dify.scope import Reader, UnsupportedError
+from mendflow.formats.dify.scope import Reader
 from mendflow.formats.dify.values import Value, atom, expression_of, joined
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
+from mendflow.formats.platforms import UnsupportedError
 from mendflow.model.base import Json
 
 ORDERS = {"=": "==", "≠": "!=", ">": ">", "<": "<", "≥": ">=", "≤": "<="}

@@ -7,24 +7,25 @@ from mendflow.formats.dify.failures import add_error_handling
 from mendflow.formats.dify.graph import ENTRIES, ONWARD, Flow, Graph, Node
 from mendflow.formats.dify.nodes import CONVERTERS, HOLDER_CONVERTERS
 from mendflow.formats.dify.nodes.blocks import answers
-from mendflow.formats.dify.scope import Block, Draft, UnsupportedError
+from mendflow.formats.dify.scope import Block, Draft
 from mendflow.formats.dify.simple_apps import workflow_of_app
 from mendflow.formats.dify.values import Value, expression_of, template_of
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.platforms import (
     MISSHAPEN,
     Conversion,
     NodeReport,
     UnconvertibleError,
+    UnsupportedError,
     key_of,
     literal,
-    marked,
     problem_with,
     slug,
     steps_in,
     unsupported_step,
 )
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _CHAT_MODES = ("advanced-chat", "chat", "agent-chat")
 _FEATURES = {

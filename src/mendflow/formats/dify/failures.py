@@ -1,10 +1,10 @@
 """A node's retries and its strategy for errors."""
 
-from mendflow.formats.dify.graph import ON_FAILURE, records
+from mendflow.formats.dify.graph import ON_FAILURE
 from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import Value, typed
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.formats.platforms import literal
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model import limits
 from mendflow.model.base import Json
 

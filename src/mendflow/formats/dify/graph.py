@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.formats.platforms import UnconvertibleError
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model import limits
 from mendflow.model.base import Json
 
@@ -52,10 +52,6 @@ class Edge(NamedTuple):
     source: str
     handle: str
     target: str
-
-
-def records(value: Json) -> list[dict[str, Json]]:
-    return [item for item in sequence(value) if isinstance(item, dict)]
 
 
 def cases_of(data: dict[str, Json]) -> list[dict[str, Json]]:

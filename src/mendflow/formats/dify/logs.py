@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.scope import Block, Draft
+from mendflow.formats.foreign_json import mapping, records, sequence
 from mendflow.formats.platforms import Answer, Conversion
 from mendflow.formats.platforms.playback import node_of
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.trace import Trace, TraceNode
 from mendflow.model.values import as_text

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from mendflow.formats.dify.graph import ON_FAILURE, ONWARD, Edge, Flow, Node
 from mendflow.formats.dify.values import REFERENCE, Pieces, Value, first_of, template_of
-from mendflow.formats.platforms import Fidelity, key_of, marked
-from mendflow.formats.spans.foreign import sequence
+from mendflow.formats.foreign_json import sequence
+from mendflow.formats.platforms import Fidelity, UnsupportedError, key_of
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.problems import KeyPath
 
 if TYPE_CHECKING:
@@ -16,10 +17,6 @@ if TYPE_CHECKING:
 
 Variable: TypeAlias = tuple[str, str]
 Form: TypeAlias = Callable[[Value], Value]
-
-
-class UnsupportedError(Exception):
-    """Why a node cannot become steps that do its work."""
 
 
 @dataclass(eq=False)

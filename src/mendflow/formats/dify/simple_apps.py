@@ -3,10 +3,9 @@
 import re
 from itertools import pairwise
 
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.nodes.models import CONTEXT
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.formats.platforms import UnconvertibleError
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 
 _VARIABLE = re.compile(r"\{\{([a-zA-Z_]\w{0,29})\}\}", re.ASCII)

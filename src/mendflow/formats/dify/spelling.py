@@ -8,9 +8,9 @@ from itertools import product
 
 from mendflow.formats.dify.conditions import ORDERS, TESTS, comparison, condition
 from mendflow.formats.dify.nodes.http import pasted
-from mendflow.formats.dify.scope import Draft, Reader, UnsupportedError
+from mendflow.formats.dify.scope import Draft, Reader
 from mendflow.formats.dify.values import Value
-from mendflow.formats.platforms import marked
+from mendflow.formats.platforms import UnsupportedError
 from mendflow.formats.platforms.editing import (
     canonical,
     clauses_of,
@@ -19,6 +19,7 @@ from mendflow.formats.platforms.editing import (
     tree_of,
 )
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 Selector = list[str]
 _OF_TEXT = ("is", "is not", "contains", "not contains", "start with", "end with", "in", "not in")

@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 from pydantic_core import from_json
 
-from mendflow.formats.platforms import key_of, literal, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, sequence
+from mendflow.formats.platforms import key_of, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 REFERENCE = re.compile(r"\{\{#(\w{1,50}(?:\.[a-zA-Z_]\w{0,29}){1,10})#\}\}", re.ASCII)
 _ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict)

@@ -5,7 +5,7 @@ import re
 from copy import deepcopy
 
 from mendflow.formats.dify.failures import RETRYING
-from mendflow.formats.dify.graph import cases_of, records
+from mendflow.formats.dify.graph import cases_of
 from mendflow.formats.dify.nodes.blocks import ERROR_MODES, BreakReader
 from mendflow.formats.dify.nodes.code import GIVEN_NAMES
 from mendflow.formats.dify.nodes.models import PARAMS
@@ -13,6 +13,7 @@ from mendflow.formats.dify.nodes.questions import INSTRUCTIONS
 from mendflow.formats.dify.scope import Block, Draft
 from mendflow.formats.dify.simple_apps import is_simple, take_back, workflow_of_app
 from mendflow.formats.dify.spelling import Speller, reference
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.formats.platforms import (
     Conversion,
     InexpressibleError,
@@ -22,7 +23,6 @@ from mendflow.formats.platforms import (
     steps_in,
 )
 from mendflow.formats.platforms.editing import Leaf, edit_each
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 from mendflow.model.patch import value_at
 from mendflow.model.problems import KeyPath

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mendflow.engine.state import Execution
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.platforms import NodeReport
 from mendflow.formats.platforms.origin import kept_in
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import BadInputError, Json
 from mendflow.model.values import as_text
 from mendflow.model.workflow import Workflow, walk

@@ -5,8 +5,8 @@ from uuid import NAMESPACE_OID, uuid5
 
 from mendflow.engine.state import Execution, RunState
 from mendflow.formats.dify_service.apps import App, outputs_of
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.platforms import NodeReport
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 from mendflow.model.events import (
     Event,

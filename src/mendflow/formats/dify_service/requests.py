@@ -3,7 +3,7 @@
 import time
 from typing import Literal
 
-from mendflow.formats.spans.foreign import decoded
+from mendflow.formats.foreign_json import decoded
 from mendflow.model.base import Json, Record
 from mendflow.model.workflow import Workflow
 

@@ -1,10 +1,10 @@
 """n8n's workflow files. `runtime/` is the library that their JavaScript steps call."""
 
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.formats.n8n.conversion import convert
 from mendflow.formats.n8n.logs import answers_of, inputs_of
 from mendflow.formats.n8n.writing import write_back
 from mendflow.formats.platforms import Platform
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.formats.platforms import UnconvertibleError
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.problems import KeyPath
 from mendflow.model.values import is_number

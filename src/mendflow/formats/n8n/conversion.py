@@ -10,27 +10,21 @@ from mendflow.formats.n8n.nodes import converter_of, triggers
 from mendflow.formats.n8n.order import Loop, done_output
 from mendflow.formats.n8n.site import Site
 from mendflow.formats.n8n.surroundings import batch_size
-from mendflow.formats.n8n.translation import (
-    Built,
-    Step,
-    Translation,
-    UnsupportedError,
-    joined,
-    main_output,
-)
+from mendflow.formats.n8n.translation import Built, Step, Translation, joined, main_output
 from mendflow.formats.platforms import (
     MISSHAPEN,
     Conversion,
     NodeReport,
     UnconvertibleError,
+    UnsupportedError,
     literal,
-    marked,
     problem_with,
     steps_in,
     unsupported_step,
 )
 from mendflow.model import limits
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 MOST_ROUNDS = 10_000
 _OVER_ALL_ITEMS = (

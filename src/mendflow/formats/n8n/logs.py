@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.formats.n8n.translation import Logged, Translation
 from mendflow.formats.platforms import Answer, Conversion
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
 from mendflow.model.failures import Failure
 from mendflow.model.trace import Trace, TraceNode

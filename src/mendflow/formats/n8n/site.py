@@ -5,15 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.javascript import Parsed, Shown, is_lone, parts_of, script
 from mendflow.formats.n8n.order import Loop
 from mendflow.formats.n8n.plain import plain_expression
 from mendflow.formats.n8n.surroundings import surroundings
 from mendflow.formats.n8n.translation import Built, Logged, Place, Step, Translation, joined
-from mendflow.formats.platforms import StepIds, key_of, literal, marked
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.platforms import StepIds, key_of, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.problems import KeyPath
 
 FAILED = "continueErrorOutput"

@@ -8,9 +8,10 @@ from mendflow.formats.n8n.javascript import Parsed, Shown
 from mendflow.formats.n8n.mentions import Mentions, mentions_in
 from mendflow.formats.n8n.order import done_output
 from mendflow.formats.n8n.translation import DEFAULT_ZONE, joined, main_output
-from mendflow.formats.platforms import literal, marked, secret_name
+from mendflow.formats.platforms import literal, secret_name
 from mendflow.formats.platforms.credentials import MARKER
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 if TYPE_CHECKING:
     from mendflow.formats.n8n.site import Site

@@ -6,20 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.canvas import Link, Node
 from mendflow.formats.n8n.mentions import Mentions, mentions_of
 from mendflow.formats.n8n.order import Loop, Order, done_output
-from mendflow.formats.platforms import Fidelity, StepIds, key_of, marked, slug
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.platforms import Fidelity, StepIds, key_of, slug
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.problems import KeyPath
 
 Step = dict[str, Json]
 DEFAULT_ZONE = "America/New_York"
-
-
-class UnsupportedError(Exception):
-    """Why a node cannot become steps that do its work."""
 
 
 class Place(NamedTuple):

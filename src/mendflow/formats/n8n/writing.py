@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from textwrap import dedent
 
+from mendflow.formats.foreign_json import mapping, placed_texts, sequence
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.javascript import (
     is_lone,
@@ -24,9 +24,8 @@ from mendflow.formats.platforms import (
     steps_in,
 )
 from mendflow.formats.platforms.editing import Leaf, canonical, edit_each, inside
-from mendflow.formats.spans.foreign import mapping, sequence
 from mendflow.model.base import Json
-from mendflow.model.expressions import split_text
+from mendflow.model.expressions import marked, split_text
 from mendflow.model.patch import changed_leaves
 from mendflow.model.problems import KeyPath
 
@@ -97,7 +96,7 @@ class _Writer:
             if not isinstance(old, str) or not isinstance(new, str):
                 raise ValueError("a value was added or removed, and no parameter holds it")
             for part in node.with_parts():
-                for path, written in _texts(self._raw(part).get("parameters"), ()):
+                for path, written in list(placed_texts(self._raw(part).get("parameters"))):
                     if (changed := _replaced(written, old, new)) != written:
                         self._set(Place(part, path), changed)
 
@@ -146,7 +145,7 @@ class _Writer:
     def _relink(self, node: Node, template: Json) -> None:
         translation = self._translation
         ends = {
-            f"${{{{ {translation.items(source, output, translation.order.around[source])} }}}}": (
+            marked(translation.items(source, output, translation.order.around[source])): (
                 source,
                 output,
             )
@@ -179,14 +178,6 @@ def _terms(tree: ast.expr) -> list[str | ast.expr]:
         ):
             return [*_terms(left), *_terms(right)]
     return [tree]
-
-
-def _texts(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list):
-        for key, inner in list(value.items() if isinstance(value, dict) else enumerate(value)):
-            yield from _texts(inner, (*path, key))
 
 
 def _replaced(written: str, old: str, new: str) -> str:

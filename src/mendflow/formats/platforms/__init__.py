@@ -12,18 +12,12 @@ from mendflow.formats.platforms.conversion import (
     Platform,
     Refusal,
     UnconvertibleError,
+    UnsupportedError,
 )
 from mendflow.formats.platforms.models import litellm_name, platform_model
 from mendflow.formats.platforms.naming import StepIds, identifier, secret_name, slug
-from mendflow.formats.platforms.writing import (
-    foreign_imports,
-    key_of,
-    literal,
-    marked,
-    problem_with,
-    python_tree,
-    unsupported_step,
-)
+from mendflow.formats.platforms.python_syntax import foreign_imports, python_tree
+from mendflow.formats.platforms.writing import key_of, literal, problem_with, unsupported_step
 
 __all__ = [
     "MISSHAPEN",
@@ -39,13 +33,13 @@ __all__ = [
     "StepChange",
     "StepIds",
     "UnconvertibleError",
+    "UnsupportedError",
     "changes_between",
     "foreign_imports",
     "identifier",
     "key_of",
     "litellm_name",
     "literal",
-    "marked",
     "platform_model",
     "problem_with",
     "python_tree",

@@ -74,6 +74,10 @@ class Refusal(NamedTuple):
     why: str
 
 
+class UnsupportedError(Exception):
+    """Why a node cannot become steps that do its work."""
+
+
 class UnconvertibleError(BadInputError):
     """The document is the platform's, but damaged, or no workflow."""
 

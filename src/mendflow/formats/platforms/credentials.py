@@ -7,9 +7,9 @@ without knowing it. `secret_references.py` makes references of the markers that 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from mendflow.formats.foreign_json import mapping, placed_texts
 from mendflow.formats.platforms.conversion import Credential
 from mendflow.formats.platforms.naming import secret_name
-from mendflow.formats.spans.foreign import mapping
 from mendflow.formats.traces.assembly import CREDENTIAL
 from mendflow.model.base import Json
 from mendflow.model.problems import KeyPath
@@ -51,7 +51,7 @@ def take_out(document: Json, declared: Iterable[Credential]) -> tuple[Json, dict
     values: dict[str, str] = {}
     at_place: dict[KeyPath, dict[str, str]] = {}
     name_of: dict[str, str] = {}
-    texts = dict(_texts(document))
+    texts = dict(placed_texts(document))
     for is_declared, found in ((True, declared), (False, _search(document, (), "", ""))):
         for place, name, value in found:
             if not (value := value or texts.get(tuple(place))):
@@ -81,7 +81,7 @@ def put_back(document: Json, values: Mapping[str, str]) -> Json:
 
 
 def markers_in(value: Json) -> set[str]:
-    return {name for _, text in _texts(value) for name in MARKER.findall(text)}
+    return {name for _, text in placed_texts(value) for name in MARKER.findall(text)}
 
 
 def with_texts(value: Json, change: Callable[[KeyPath, str], str], place: KeyPath = ()) -> Json:
@@ -91,14 +91,6 @@ def with_texts(value: Json, change: Callable[[KeyPath, str], str], place: KeyPat
     if isinstance(value, list):
         return [with_texts(item, change, (*place, n)) for n, item in enumerate(value)]
     return change(place, value) if isinstance(value, str) else value
-
-
-def _texts(value: Json, place: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, str):
-        yield place, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, (*place, key))
 
 
 def _free(name: str, value: str, taken: Mapping[str, str]) -> str:

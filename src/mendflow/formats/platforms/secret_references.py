@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from mendflow.formats.platforms.credentials import MARKER, marker, with_texts
 from mendflow.model.base import Json
-from mendflow.model.expressions import ExpressionError, find_markers
+from mendflow.model.expressions import ExpressionError, find_markers, marked
 from mendflow.model.patch import is_step
 from mendflow.model.problems import KeyPath
 
@@ -18,7 +18,7 @@ _REFERENCE = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
 
 def with_references(workflow: Json, names: Collection[str]) -> Json:
     def in_text(text: str) -> str:
-        return MARKER.sub(lambda m: f"${{{{ secrets.{m[1]} }}}}" if m[1] in names else m[0], text)
+        return MARKER.sub(lambda m: marked(f"secrets.{m[1]}") if m[1] in names else m[0], text)
 
     def in_string(found: re.Match[str]) -> str:
         if not any(name in names for name in MARKER.findall(found[0])):
@@ -37,15 +37,15 @@ def with_markers(workflow: Json, converted: Json, names: Collection[str]) -> Jso
     for texts, one in ((written, converted), (shown, with_references(converted, names))):
         with_texts(one, lambda _, text, texts=texts: texts.append(text) or text)  # type: ignore[misc]
     unedited = {now: was for now, was in zip(shown, written, strict=True) if now != was}
-    marked = {name for was in unedited.values() for name in MARKER.findall(was)}
+    hidden = {name for was in unedited.values() for name in MARKER.findall(was)}
 
     def in_source(source: str) -> str:
         return re.sub(
-            r"\bsecrets\.(\w+)", lambda m: repr(marker(m[1])) if m[1] in marked else m[0], source
+            r"\bsecrets\.(\w+)", lambda m: repr(marker(m[1])) if m[1] in hidden else m[0], source
         )
 
     def restored(_: KeyPath, text: str) -> str:
-        edited = _REFERENCE.sub(lambda m: marker(m[1]) if m[1] in marked else m[0], text)
+        edited = _REFERENCE.sub(lambda m: marker(m[1]) if m[1] in hidden else m[0], text)
         return unedited.get(text, edited)
 
     return _rewritten(with_texts(workflow, restored), "secrets.", str, in_source)

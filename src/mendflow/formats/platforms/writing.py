@@ -1,10 +1,7 @@
 """Pieces of a workflow, in which a platform's text stays text."""
 
-import ast
 import keyword
-import sys
 import unicodedata
-import warnings
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,11 +12,6 @@ from mendflow.model.steps import Step
 from mendflow.model.validation.fields import field_problems
 
 _STEP: TypeAdapter[Step] = TypeAdapter(Step)
-_OUTSIDE_MODULES = {"socket", "http", "subprocess", "smtplib", "urllib.request", "http.client"}
-
-
-def marked(source: str) -> str:
-    return f"${{{{ {source} }}}}"
 
 
 def literal(value: Json) -> Json:
@@ -63,26 +55,3 @@ def problem_with(written: dict[str, Json]) -> str | None:
         return f"a field is too long or too deep: {fault.message[:200]}"
     errors = (one for one in field_problems(step, ()) if one.severity == "error")
     return next((f"{one.path[0]}: {one.message.partition(';')[0]}" for one in errors), None)
-
-
-def python_tree(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-def foreign_imports(source: str) -> list[str]:
-    """The modules that some Python imports, and that the sandbox lacks."""
-    names = []
-    for node in ast.walk(tree) if (tree := python_tree(source)) else ():
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.append(node.module)
-    return [
-        name
-        for name in dict.fromkeys(names)
-        if name in _OUTSIDE_MODULES or name.partition(".")[0] not in sys.stdlib_module_names
-    ]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from mendflow.formats.foreign_json import Foreign, Microseconds, Part
 from mendflow.formats.spans.fields import ParentId, SpanId, TraceId, kind_of
-from mendflow.formats.spans.foreign import Foreign, Microseconds, Part
 from mendflow.model.base import Json
 from mendflow.model.spans import Span, SpanEvent
 

@@ -2,7 +2,7 @@
 
 from pydantic_core import from_json
 
-from mendflow.formats.spans.foreign import Part
+from mendflow.formats.foreign_json import Part
 from mendflow.formats.spans.otlp_json import spans_of_export
 from mendflow.model.base import BadInputError
 from mendflow.model.spans import Span

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from mendflow.formats.foreign_json import Foreign, Nanoseconds, Part
 from mendflow.formats.spans.fields import Kind, ParentId, SpanId, Status, TraceId, finite
-from mendflow.formats.spans.foreign import Foreign, Nanoseconds, Part
 from mendflow.model.base import Json
 from mendflow.model.spans import SERVICE_NAME, Span, SpanEvent
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
+from mendflow.formats.foreign_json import Foreign, Part, Time
 from mendflow.formats.spans.fields import Kind, Status, hex_id
-from mendflow.formats.spans.foreign import Foreign, Part, Time
 from mendflow.formats.spans.otlp_json import Attributes
 from mendflow.model.base import Json
 from mendflow.model.spans import SERVICE_NAME, Span, SpanEvent

@@ -3,7 +3,7 @@
 A record's labels are never read. That it has them says that its run went wrong.
 """
 
-from mendflow.formats.spans.foreign import Part, decoded, mapping, sequence
+from mendflow.formats.foreign_json import Part, decoded, mapping, sequence
 from mendflow.formats.traces.assembly import count
 from mendflow.formats.traces.coze import NodeResult, trace_of_results
 from mendflow.formats.traces.dify_nodes import Row

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from mendflow.formats.spans.foreign import (
+from mendflow.formats.foreign_json import (
     Embedded,
     Foreign,
     Part,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mendflow.formats.spans.foreign import (
+from mendflow.formats.foreign_json import (
     Embedded,
     Foreign,
     Time,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from mendflow.formats.spans.foreign import (
+from mendflow.formats.foreign_json import (
     Embedded,
     Foreign,
     Part,

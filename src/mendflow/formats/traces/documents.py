@@ -5,7 +5,7 @@ import re
 
 from pydantic_core import from_json
 
-from mendflow.formats.spans.foreign import Part
+from mendflow.formats.foreign_json import Part
 from mendflow.model.base import BadInputError
 
 # pydantic's parser stops at this depth.

@@ -1,6 +1,6 @@
 """The `flatted` encoding, in which n8n stores executions: a list whose items name each other."""
 
-from mendflow.formats.spans.foreign import Part
+from mendflow.formats.foreign_json import Part
 from mendflow.formats.traces.documents import MAX_DEPTH
 from mendflow.model.base import Json
 

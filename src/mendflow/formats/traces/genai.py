@@ -1,6 +1,6 @@
 """What one span says, in the GenAI conventions old and new, OpenInference's or OpenLLMetry's."""
 
-from mendflow.formats.spans.foreign import decoded, mapping, sequence
+from mendflow.formats.foreign_json import decoded, mapping, sequence
 from mendflow.formats.traces.assembly import count, effect_of_method, failure, usage
 from mendflow.formats.traces.messages import (
     Message,

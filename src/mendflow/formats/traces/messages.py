@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from mendflow.formats.spans.foreign import decoded, mapping, sequence
+from mendflow.formats.foreign_json import decoded, mapping, sequence
 from mendflow.formats.traces.assembly import count, failure
 from mendflow.model.base import Json
 from mendflow.model.failures import Failure

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mendflow.formats.spans.foreign import Part, Time, decoded, mapping, sequence
+from mendflow.formats.foreign_json import Part, Time, decoded, mapping, sequence
 from mendflow.formats.traces.assembly import Paths, absorbed_by_holders, assemble, texts_in
 from mendflow.formats.traces.flatted import unflatten
 from mendflow.formats.traces.n8n_nodes import (

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from mendflow.formats.spans.foreign import Foreign, decoded, mapping, sequence, word_among
+from mendflow.formats.foreign_json import Foreign, decoded, mapping, sequence, word_among
 from mendflow.formats.traces.assembly import (
     count,
     effect_of_method,

@@ -7,7 +7,7 @@ from typing import get_args
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.formats.traces.assembly import assemble, count, failure, usage
 from mendflow.model import spans
 from mendflow.model.base import Effect, Json

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from mendflow.formats.spans.foreign import Part, mapping, sequence
+from mendflow.formats.foreign_json import Part, mapping, sequence
 from mendflow.formats.spans.jaeger import spans_of_jaeger
 from mendflow.formats.spans.otlp_json import EXPORT_KEYS, spans_of_export
 from mendflow.formats.spans.plain import span_of_mapping

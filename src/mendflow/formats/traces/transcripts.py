@@ -2,7 +2,7 @@
 
 from pydantic import AliasChoices, Field
 
-from mendflow.formats.spans.foreign import Foreign, Part, mapping, sequence
+from mendflow.formats.foreign_json import Foreign, Part, mapping, sequence
 from mendflow.formats.traces.assembly import Paths, assemble, count, failure, handled
 from mendflow.formats.traces.messages import (
     Message,

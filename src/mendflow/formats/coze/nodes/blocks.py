@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from mendflow.formats.coze.canvas import ASSIGNER, BREAK, Graph, Node, entries
+from mendflow.formats.coze.canvas import ASSIGNER, BREAK, Graph, Node
 from mendflow.formats.coze.nodes.data import variable_of
 from mendflow.formats.coze.shapes import converted, fields_of, shape_of
 from mendflow.formats.coze.translation import Site, Step, Variable
 from mendflow.formats.coze.values import Value
 from mendflow.formats.coze.wiring import steps_of
-from mendflow.formats.platforms import key_of, literal, marked
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
+from mendflow.formats.platforms import key_of, literal
 from mendflow.model import limits
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 ENDLESS_ROUNDS = 1000
 _BATCH_SIZE, _BATCH_CONCURRENCY = 100, 10
@@ -127,7 +128,7 @@ def loop(site: Site) -> None:
         for n, v in site.named(inputs.get("variableParameters")).items()
     }
     for node in body.order:
-        for one in entries(node.inputs.get("inputParameters")) if node.type == ASSIGNER else ():
+        for one in records(node.inputs.get("inputParameters")) if node.type == ASSIGNER else ():
             first[variable_of(one)] = site.variable(variable_of(one), one.get("left"))
     if kind not in ("array", "count", "infinite"):
         site.fault(f"it is a loop of the unknown type {kind!r}")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mendflow.formats.coze.canvas import Node
+from mendflow.formats.coze.canvas import BRANCHES, GIVES_DEFAULT, Node
 from mendflow.formats.coze.shapes import ERROR_FIELDS, Shape, fields_of
 from mendflow.formats.coze.translation import Site, declared_fields
 from mendflow.formats.coze.typescript import without_types
@@ -56,7 +56,7 @@ def own_outputs(node: Node) -> dict[str, Shape]:
     if node.batch:
         rows = next(iter(shapes.values()), None)
         shapes = rows[0] if isinstance(rows, list) and isinstance(rows[0], dict) else {}
-    handles = node.on_error in ("2", "3")
+    handles = node.on_error in (GIVES_DEFAULT, BRANCHES)
     return {name: one for name, one in shapes.items() if not (handles and name in ERROR_FIELDS)}
 
 

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
-from mendflow.formats.coze.canvas import ASSIGNER, entries
+from mendflow.formats.coze.canvas import ASSIGNER
 from mendflow.formats.coze.shapes import fields_of
 from mendflow.formats.coze.translation import OUTPUT, Site, Variable
 from mendflow.formats.coze.values import NULL, Value, first_of
-from mendflow.formats.platforms import key_of, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.formats.platforms import key_of
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 
 def settings(parameters: Json) -> dict[str, Json]:
     """Constants by name. Some nodes list them as parameters, and others in a mapping."""
-    named: dict[str, Json] = {str(one.get("name")): one.get("input") for one in entries(parameters)}
+    named: dict[str, Json] = {str(one.get("name")): one.get("input") for one in records(parameters)}
     return {
         name: mapping(one["value"]).get("content") if "value" in mapping(one) else one
         for name, one in (named | mapping(parameters)).items()
@@ -66,10 +67,10 @@ def from_json(site: Site) -> None:
 
 def aggregator(site: Site) -> None:
     groups = {}
-    for group in entries(site.node.inputs.get("mergeGroups")):
+    for group in records(site.node.inputs.get("mergeGroups")):
         name = str(group.get("name"))
         groups[name] = _first_not_null(
-            [site.value(v, name) for v in entries(group.get("variables"))]
+            [site.value(v, name) for v in records(group.get("variables"))]
         )
     made = site.put({"kind": "set", "value": Value.holding(groups).written})
     shapes = fields_of(site.node.outputs)
@@ -94,7 +95,7 @@ def _first_not_null(values: list[Value]) -> Value:
 def assigner(site: Site) -> None:
     """Each reader of a variable is given the latest of these steps that ran before it."""
     values = {}
-    for one in entries(site.node.inputs.get("inputParameters")):
+    for one in records(site.node.inputs.get("inputParameters")):
         variable = variable_of(one)
         if not variable[1]:
             site.fault("it names no variable to set")

@@ -6,8 +6,8 @@ from mendflow.formats.coze import canvas
 from mendflow.formats.coze.shapes import converted, has_fields, json_schema, shape_of, zero_of
 from mendflow.formats.coze.translation import Site
 from mendflow.formats.coze.values import Value
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.platforms import key_of
-from mendflow.formats.spans.foreign import mapping
 from mendflow.model.base import Json
 from mendflow.model.schemas import violations
 

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 
-from mendflow.formats.coze.canvas import entries
 from mendflow.formats.coze.translation import OUTPUT, PLACEHOLDER, Site, Step
 from mendflow.formats.coze.values import NULL, Value, text_of
-from mendflow.formats.platforms import literal, marked, problem_with, unsupported_step
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
+from mendflow.formats.platforms import literal, problem_with, unsupported_step
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 JSON_TYPE = {"Content-Type": "application/json"}
 _NODE_OUTPUT = re.compile(r"block_output_([^.]+)\.(.+)")
@@ -97,7 +97,7 @@ def _body(site: Site, body: dict[str, Json]) -> Step:
         case "FORM_URLENCODED":
             return {"form": _texts(site, data.get("formURLEncoded"))}
         case "FORM_DATA":
-            return _multipart(site, entries(mapping(data.get("formData")).get("data")))
+            return _multipart(site, records(mapping(data.get("formData")).get("data")))
         case "BINARY":
             url = site.value(mapping(data.get("binary")).get("fileURL"), "the file")
             kind = {"Content-Type": "application/octet-stream"}

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
-from mendflow.formats.coze.canvas import Node, entries
+from mendflow.formats.coze.canvas import Node
 from mendflow.formats.coze.nodes.code import own_outputs
 from mendflow.formats.coze.nodes.data import settings
 from mendflow.formats.coze.nodes.services import passages, plugin_name
 from mendflow.formats.coze.shapes import converted, json_schema
 from mendflow.formats.coze.translation import Site, Step, pieces_of
 from mendflow.formats.coze.values import NULL, Value, text_of
-from mendflow.formats.platforms import key_of, litellm_name, literal, marked
-from mendflow.formats.spans.foreign import decoded, mapping, sequence
+from mendflow.formats.foreign_json import decoded, mapping, records, sequence
+from mendflow.formats.platforms import key_of, litellm_name, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 PARAMS = {
     "temperature": ("temperature", "number"),
@@ -68,7 +69,7 @@ def llm(site: Site) -> None:
 
 
 def _parameters(site: Site) -> list[dict[str, Json]]:
-    return entries(site.node.inputs.get("inputParameters"))
+    return records(site.node.inputs.get("inputParameters"))
 
 
 def _conversation(site: Site, given: dict[str, Json], system: str, prompt: str) -> Step:
@@ -85,7 +86,7 @@ def _conversation(site: Site, given: dict[str, Json], system: str, prompt: str) 
 
 
 def _knowledge(site: Site, skill: dict[str, Json], query: str) -> list[str | Value]:
-    bases = [one.get("id") for one in entries(skill.get("knowledgeList"))]
+    bases = [one.get("id") for one in records(skill.get("knowledgeList"))]
     if not bases:
         return []
     found = passages(site, bases, query, mapping(skill.get("global_setting")).get("top_k"))
@@ -94,8 +95,8 @@ def _knowledge(site: Site, skill: dict[str, Json], query: str) -> list[str | Val
 
 
 def _tools(skills: dict[str, Json]) -> list[str]:
-    plugins = entries(mapping(skills.get("pluginFCParam")).get("pluginList"))
-    workflows = entries(mapping(skills.get("workflowFCParam")).get("workflowList"))
+    plugins = records(mapping(skills.get("pluginFCParam")).get("pluginList"))
+    workflows = records(mapping(skills.get("workflowFCParam")).get("workflowList"))
     names = [plugin_name(one.get("api_name"), one.get("api_id")) for one in plugins]
     names += [plugin_name(None, one.get("workflow_id"), "workflow") for one in workflows]
     return list(dict.fromkeys(names))
@@ -104,7 +105,7 @@ def _tools(skills: dict[str, Json]) -> list[str]:
 def declared_answer(node: Node) -> list[dict[str, Json]]:
     declared = node.outputs
     if node.batch:
-        declared = entries(mapping(declared[0].get("schema")).get("schema")) if declared else []
+        declared = records(mapping(declared[0].get("schema")).get("schema")) if declared else []
     names = own_outputs(node).keys() - {REASONING}
     return [one for one in declared if str(one.get("name")) in names]
 

@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-from mendflow.formats.coze.canvas import entries
 from mendflow.formats.coze.nodes.code import cast_outputs
 from mendflow.formats.coze.nodes.data import settings
 from mendflow.formats.coze.nodes.models import chat_step, route
 from mendflow.formats.coze.shapes import converted, fields_of, json_schema
 from mendflow.formats.coze.translation import Site, Step, declared_fields, pieces_of
 from mendflow.formats.coze.values import Value, text_of
-from mendflow.formats.platforms import marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.model.expressions import marked
 
 RESPONSE = "USER_RESPONSE"
 MOST_OPTIONS = 26
@@ -94,7 +93,7 @@ def _choice(site: Site, asked: str, parameters: dict[str, Value]) -> None:
 def _interview(site: Site, asked: str, parameters: dict[str, Value]) -> None:
     """A model takes fields from the replies, and asks again while it lacks one."""
     inputs = site.node.inputs
-    wanted = [one for one in entries(site.node.outputs) if one.get("name") != RESPONSE]
+    wanted = [one for one in records(site.node.outputs) if one.get("name") != RESPONSE]
     required = ", ".join(str(one.get("name")) for one in wanted if one.get("required"))
     optional = [one | {"required": False} for one in wanted]
     fields = json_schema({"type": "object", "schema": optional}, nullable=True)

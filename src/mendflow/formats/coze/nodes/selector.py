@@ -1,9 +1,8 @@
 """The selector, whose conditions hold or fail on null where Python's would be an error."""
 
-from mendflow.formats.coze.canvas import entries
 from mendflow.formats.coze.translation import Site
 from mendflow.formats.coze.values import NULL, Value, grouped
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
 from mendflow.model.base import Json
 
 ANY, ALL = 1, 2
@@ -17,7 +16,7 @@ _BYTES = r"sum(1 + (c > '\x7f') + (c > '\u07ff') + (c > '\uffff') for c in {})"
 
 
 def selector(site: Site) -> None:
-    branches = [mapping(one).get("condition") for one in entries(site.node.inputs.get("branches"))]
+    branches = [mapping(one).get("condition") for one in records(site.node.inputs.get("branches"))]
     cases = {f"case_{n}": _condition(site, mapping(one)) for n, one in enumerate(branches, 1)}
     if len(cases) + 1 != len(site.node.choices) or not cases:
         site.fault("it has a branch with no condition")
@@ -28,7 +27,7 @@ def selector(site: Site) -> None:
 
 
 def _condition(site: Site, condition: dict[str, Json]) -> str:
-    clauses = [clause_of(site, one) for one in entries(condition.get("conditions"))]
+    clauses = [clause_of(site, one) for one in records(condition.get("conditions"))]
     if len(clauses) == 1:
         return clauses[0]
     if not clauses:

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from mendflow.formats.coze.canvas import CALL, Node, entries
+from mendflow.formats.coze.canvas import CALL, Node
 from mendflow.formats.coze.nodes.code import cast_outputs, own_outputs
 from mendflow.formats.coze.nodes.data import settings
 from mendflow.formats.coze.shapes import converted
 from mendflow.formats.coze.translation import PLACEHOLDER, Site, declared_fields, keys_in
 from mendflow.formats.coze.values import NULL, Value
-from mendflow.formats.platforms import key_of, literal, marked, slug
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.formats.platforms import key_of, literal, slug
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 TOOLS = {
     "7": "local_plugin",
@@ -92,7 +93,7 @@ def _read_loosely(site: Site) -> None:
 def database(site: Site) -> None:
     name, key = DATABASES[site.node.type]
     tables = [
-        one.get("databaseInfoID") for one in entries(site.node.inputs.get("databaseInfoList"))
+        one.get("databaseInfoID") for one in records(site.node.inputs.get("databaseInfoList"))
     ]
     request = _rows(site, mapping(site.node.inputs.get(key))) if key else _statement(site)
     _tool(site, name, {"table": literal(str(tables[0])) if tables else None, **request})
@@ -133,7 +134,7 @@ def _rows(site: Site, given: dict[str, Json]) -> dict[str, Json]:
         request["logic"] = literal(condition.get("logic") or "AND")
     if site.node.type == "43":
         request["fields"] = [
-            literal(str(one.get("fieldID"))) for one in entries(given.get("fieldList"))
+            literal(str(one.get("fieldID"))) for one in records(given.get("fieldList"))
         ]
         request["order"] = literal(sequence(given.get("orderByList")))
         request["limit"] = literal(given.get("limit"))

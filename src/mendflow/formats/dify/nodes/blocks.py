@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import takewhile
 
 from mendflow.formats.dify.conditions import all_or_any, condition
-from mendflow.formats.dify.graph import HOLDERS, ONWARD, Flow, records
-from mendflow.formats.dify.scope import Block, Draft, Reader, UnsupportedError, Variable
+from mendflow.formats.dify.graph import HOLDERS, ONWARD, Flow
+from mendflow.formats.dify.scope import Block, Draft, Reader, Variable
 from mendflow.formats.dify.values import (
     Pieces,
     Value,
@@ -16,11 +16,11 @@ from mendflow.formats.dify.values import (
     kind_of,
     typed,
 )
-from mendflow.formats.platforms import StepIds, key_of, literal, marked
-from mendflow.formats.spans.foreign import sequence
+from mendflow.formats.foreign_json import records, sequence
+from mendflow.formats.platforms import StepIds, UnsupportedError, key_of, literal
 from mendflow.model import limits
 from mendflow.model.base import Json
-from mendflow.model.expressions import ExpressionError, compile_expression
+from mendflow.model.expressions import ExpressionError, compile_expression, marked
 
 ERROR_MODES = {"terminated": "fail", "continue-on-error": "keep", "remove-abnormal-output": "drop"}
 Fill = Callable[[Block], None]

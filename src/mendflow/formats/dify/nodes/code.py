@@ -3,13 +3,13 @@
 import ast
 import re
 
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.nodes.returns import UNKNOWN, Returns
 from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import Value, kind_of
-from mendflow.formats.platforms import foreign_imports, key_of, marked, python_tree
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
+from mendflow.formats.platforms import foreign_imports, key_of, python_tree
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _TYPES = {"string": "str", "number": "(int, float)", "object": "dict"}
 _NODE_ONLY = re.compile(r"\b(require(?=\()|fetch(?=\()|Buffer(?=\.)|TextEncoder|Intl(?=\.))")

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from mendflow.formats.dify.conditions import test_of
-from mendflow.formats.dify.graph import ON_FAILURE, ONWARD, cases_of, records
+from mendflow.formats.dify.graph import ON_FAILURE, ONWARD, cases_of
 from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import Value, first_of
-from mendflow.formats.platforms import key_of, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.formats.platforms import key_of
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 
 def end(draft: Draft) -> None:

@@ -3,10 +3,9 @@
 from datetime import datetime
 
 from mendflow.formats.dify.app import FILE
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import Value, kind_of, kind_of_schema, typed
-from mendflow.formats.spans.foreign import decoded, mapping, sequence
+from mendflow.formats.foreign_json import decoded, mapping, records, sequence
 from mendflow.model.base import Json
 from mendflow.model.inputs import misfits
 from mendflow.model.schemas import schema_problems

@@ -4,8 +4,7 @@ import json
 import re
 from dataclasses import replace
 
-from mendflow.formats.dify.graph import records
-from mendflow.formats.dify.scope import Draft, UnsupportedError
+from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import (
     REFERENCE,
     Value,
@@ -15,9 +14,10 @@ from mendflow.formats.dify.values import (
     joined,
     template_of,
 )
-from mendflow.formats.platforms import literal, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.formats.platforms import UnsupportedError, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _STRING_OR_REFERENCE = re.compile(rf'"(?:[^"\\]|\\.)*+"|{REFERENCE.pattern}', re.ASCII | re.DOTALL)
 # Marks the text that stands in for a reference outside any quotes, while the body is parsed.

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.nodes.code import template_fields
-from mendflow.formats.dify.scope import Draft, UnsupportedError
+from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import (
     REFERENCE,
     Pieces,
@@ -16,9 +15,10 @@ from mendflow.formats.dify.values import (
     joined,
     template_of,
 )
-from mendflow.formats.platforms import litellm_name, literal, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.formats.platforms import UnsupportedError, litellm_name, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.problems import KeyPath
 
 CONTEXT = "{{#context#}}"

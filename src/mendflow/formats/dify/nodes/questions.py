@@ -2,7 +2,6 @@
 
 import json
 
-from mendflow.formats.dify.graph import records
 from mendflow.formats.dify.nodes.models import (
     Message,
     conversation,
@@ -11,10 +10,12 @@ from mendflow.formats.dify.nodes.models import (
     model_outputs,
     seen_files,
 )
-from mendflow.formats.dify.scope import Draft, UnsupportedError
+from mendflow.formats.dify.scope import Draft
 from mendflow.formats.dify.values import Pieces, Value, expression_of, kind_of
-from mendflow.formats.platforms import StepIds, key_of, literal, marked
+from mendflow.formats.foreign_json import records
+from mendflow.formats.platforms import StepIds, UnsupportedError, key_of, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 OWN_PROMPT = "the prompt is mendflow's own, so a model may answer otherwise"
 INSTRUCTIONS = "\n\nInstructions:\n"

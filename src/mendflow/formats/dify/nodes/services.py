@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from mendflow.formats.dify.graph import ON_TIMEOUT, ONWARD, records
+from mendflow.formats.dify.graph import ON_TIMEOUT, ONWARD
 from mendflow.formats.dify.nodes.models import (
     Message,
     conversation,
@@ -19,9 +19,10 @@ from mendflow.formats.dify.values import (
     expression_of,
     kind_of_schema,
 )
-from mendflow.formats.platforms import StepIds, identifier, key_of, literal, marked, slug
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.foreign_json import mapping, records, sequence
+from mendflow.formats.platforms import StepIds, identifier, key_of, literal, slug
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 # A tool may return Dify's own `{text, json, files}`, or plain text, or any JSON.
 TOOL_OUTPUTS = (

@@ -7,8 +7,7 @@ later reader takes them from the last assigner that ran.
 from dataclasses import replace
 
 from mendflow.formats.dify.conditions import ORDERS, number
-from mendflow.formats.dify.graph import records
-from mendflow.formats.dify.scope import Draft, UnsupportedError, Variable
+from mendflow.formats.dify.scope import Draft, Variable
 from mendflow.formats.dify.values import (
     Value,
     atom,
@@ -17,9 +16,10 @@ from mendflow.formats.dify.values import (
     typed,
     zero_of,
 )
-from mendflow.formats.platforms import StepIds, key_of, marked
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.foreign_json import mapping, records
+from mendflow.formats.platforms import StepIds, UnsupportedError, key_of
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _ARITHMETIC = ("+=", "-=", "*=", "/=")
 _TEXT_FILTERS = {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.nodes import chains, computing, flow, http, services, triggers
 from mendflow.formats.n8n.site import Site
-from mendflow.formats.n8n.translation import UnsupportedError
+from mendflow.formats.platforms import UnsupportedError
 
 Converter = Callable[[Site], None]
 

@@ -1,12 +1,13 @@
 """The AI nodes: chains, agents, and those that extract, classify, summarize or retrieve."""
 
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.formats.n8n.nodes import models
 from mendflow.formats.n8n.nodes.services import connector
 from mendflow.formats.n8n.site import Site, as_item
-from mendflow.formats.n8n.translation import Logged, Step, UnsupportedError
-from mendflow.formats.platforms import StepIds, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.n8n.translation import Logged, Step
+from mendflow.formats.platforms import StepIds, UnsupportedError
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _ROLES = {"AIMessagePromptTemplate": "assistant", "HumanMessagePromptTemplate": "user"}
 _CHAT_INPUT = "={{ $json.chatInput }}"

@@ -3,14 +3,15 @@
 import re
 from textwrap import indent
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.javascript import LIBRARY, is_expression, script
 from mendflow.formats.n8n.site import Site
 from mendflow.formats.n8n.surroundings import surroundings
-from mendflow.formats.n8n.translation import Step, UnsupportedError, joined
-from mendflow.formats.platforms import StepIds, foreign_imports, literal, marked
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.n8n.translation import Step, joined
+from mendflow.formats.platforms import StepIds, UnsupportedError, foreign_imports, literal
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 IN_THE_LIBRARY = (
     *("set", "renameKeys", "stopAndError", "crypto", "if", "filter", "switch", "merge"),

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.javascript import is_expression
 from mendflow.formats.n8n.site import Site, as_item
 from mendflow.formats.n8n.surroundings import batch_size
-from mendflow.formats.n8n.translation import UnsupportedError, joined
-from mendflow.formats.platforms import marked, slug
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.n8n.translation import joined
+from mendflow.formats.platforms import UnsupportedError, slug
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 

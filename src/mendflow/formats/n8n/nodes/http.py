@@ -4,12 +4,13 @@ import json
 from contextlib import suppress
 from typing import NamedTuple
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.javascript import parts_of
 from mendflow.formats.n8n.site import Site, as_item, as_items
-from mendflow.formats.n8n.translation import Logged, Place, Step, UnsupportedError
-from mendflow.formats.platforms import literal, marked, secret_name
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.n8n.translation import Logged, Place, Step
+from mendflow.formats.platforms import UnsupportedError, literal, secret_name
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 
 class _Fields(NamedTuple):

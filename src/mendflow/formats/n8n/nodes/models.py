@@ -3,14 +3,15 @@
 import json
 import re
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.javascript import is_expression
 from mendflow.formats.n8n.nodes.services import tool_name
 from mendflow.formats.n8n.site import Site
-from mendflow.formats.n8n.translation import Place, Step, UnsupportedError
-from mendflow.formats.platforms import identifier, litellm_name, marked, slug
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.n8n.translation import Place, Step
+from mendflow.formats.platforms import UnsupportedError, identifier, litellm_name, slug
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.schemas import schema_problems
 
 # By provider, the model of a node that names none.

@@ -1,12 +1,13 @@
 """Connectors to outside services. Each is a tool that its user provides."""
 
+from mendflow.formats.foreign_json import mapping
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.javascript import is_expression
 from mendflow.formats.n8n.site import Site, as_items
-from mendflow.formats.platforms import identifier, marked
-from mendflow.formats.spans.foreign import mapping
+from mendflow.formats.platforms import identifier
 from mendflow.formats.traces.assembly import texts_in
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 
 _IN_THE_NAME = ("resource", "operation")
 # The editor's own copy of a sheet's columns, and which credential to use.

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from mendflow.formats.foreign_json import mapping, sequence
 from mendflow.formats.n8n.canvas import Node
 from mendflow.formats.n8n.nodes.computing import library_step
 from mendflow.formats.n8n.site import Site
-from mendflow.formats.platforms import key_of, marked
-from mendflow.formats.spans.foreign import mapping, sequence
+from mendflow.formats.platforms import key_of
 from mendflow.model.base import Json
+from mendflow.model.expressions import marked
 from mendflow.model.validation.declarations import timing_problems
 from mendflow.model.workflow import Schedule
 

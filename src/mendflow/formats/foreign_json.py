@@ -1,7 +1,7 @@
 """Reading JSON that other programs wrote, with errors that name the place."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple, TypeVar
@@ -81,6 +81,18 @@ def mapping(value: Json) -> dict[str, Json]:
 
 def sequence(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
+
+
+def records(value: Json) -> list[dict[str, Json]]:
+    return [item for item in sequence(value) if isinstance(item, dict)]
+
+
+def placed_texts(value: Json, place: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from placed_texts(item, (*place, key))
 
 
 def word_among(words: Collection[str]) -> BeforeValidator:
