@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mendflow.formats import documents
-from mendflow.formats.document_blocks import Block
-from mendflow.formats.documents import PASSAGE_CHARACTERS, read_folder, split_passages
+from mendflow.formats.documents import read_folder
+from mendflow.formats.documents.blocks import Block
+from mendflow.formats.documents.passages import PASSAGE_CHARACTERS, split_passages
 from mendflow.model.base import BadInputError
 
 MARKDOWN = (
@@ -145,7 +145,7 @@ def test_a_missing_empty_or_oversized_folder_is_refused(tmp_path, monkeypatch):
         texts(tmp_path / "absent")
     with pytest.raises(BadInputError, match="no document with text"):
         texts(tmp_path)
-    monkeypatch.setattr(documents, "FOLDER_CHARACTERS", 5)
+    monkeypatch.setattr("mendflow.formats.documents.folder.FOLDER_CHARACTERS", 5)
     with pytest.raises(BadInputError, match="at most 5 characters"):
         texts(tmp_path, "a.txt", "too long")
 

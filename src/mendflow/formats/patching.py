@@ -14,10 +14,10 @@ from typing import NamedTuple
 import yaml
 from pydantic_core import to_json
 
-from mendflow.formats.document_builder import UnreadableError
+from mendflow.formats.yaml_builder import UnreadableError
 from mendflow.formats.yaml_document import read_document
+from mendflow.formats.yaml_positions import Entry, Span, read_spans
 from mendflow.formats.yaml_scalars import plain_value, stays_text
-from mendflow.formats.yaml_spans import Entry, Span, read_spans
 from mendflow.formats.yaml_writer import write_yaml
 from mendflow.model.base import Json
 from mendflow.model.patch import Patch

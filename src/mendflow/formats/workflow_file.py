@@ -4,8 +4,8 @@ import logging
 import re
 from pathlib import Path
 
-from mendflow.formats.document_builder import UnreadableError
 from mendflow.formats.text_file import read_text
+from mendflow.formats.yaml_builder import UnreadableError
 from mendflow.formats.yaml_document import read_document
 from mendflow.formats.yaml_writer import write_yaml
 from mendflow.model import limits

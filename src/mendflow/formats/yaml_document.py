@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import yaml
 
-from mendflow.formats.document_builder import (
+from mendflow.formats.yaml_builder import (
     Document,
     DocumentBuilder,
     Node,

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from zipfile import is_zipfile
 
-from mendflow.formats.document_builder import UnreadableError
 from mendflow.formats.patching import rewrite_text
 from mendflow.formats.platforms.conversion import Platform, UnconvertibleError
 from mendflow.formats.platforms.credentials import put_back
 from mendflow.formats.platforms.imported import Imported
 from mendflow.formats.platforms.table import PLATFORMS
 from mendflow.formats.text_file import read_text
+from mendflow.formats.yaml_builder import UnreadableError
 from mendflow.formats.yaml_document import read_document
 from mendflow.formats.yaml_scalars import older_plain_value
 from mendflow.model import limits

@@ -1,7 +1,7 @@
 """The `flatted` encoding, in which n8n stores executions: a list whose items name each other."""
 
 from mendflow.formats.foreign_json import Part
-from mendflow.formats.traces.documents import MAX_DEPTH
+from mendflow.formats.traces.json_values import MAX_DEPTH
 from mendflow.model.base import Json
 
 # Items may be shared, so a small file can stand for a value too large to walk.

@@ -10,7 +10,7 @@ from mendflow.formats.spans.otlp_json import EXPORT_KEYS, spans_of_export
 from mendflow.formats.spans.plain import span_of_mapping
 from mendflow.formats.text_file import read_text
 from mendflow.formats.traces import agentfail, coze, dify_runs, n8n, transcripts
-from mendflow.formats.traces.documents import split_documents
+from mendflow.formats.traces.json_values import split_documents
 from mendflow.formats.traces.telemetry import traces_of_spans
 from mendflow.model import limits
 from mendflow.model.base import BadInputError, Json

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from mendflow.model.limits import MIB
 
 FILE_BYTES = 64 * MIB
+_NOT_TEXT = "it is binary, or text that must be saved as UTF-8"
 
 
 class Block(NamedTuple):
@@ -19,17 +20,17 @@ class Block(NamedTuple):
     """From 1 for a heading; 0 for a paragraph."""
 
 
-class UnreadableError(Exception):
+class LeftOutError(Exception):
     """Says why a file is left out."""
 
 
 def _decode(data: bytes) -> str:
+    if b"\0" in data:
+        raise LeftOutError(_NOT_TEXT)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UnreadableError("it is binary, or text that must be saved as UTF-8")
+        raise LeftOutError(_NOT_TEXT) from None
     return "\n".join(line.rstrip() for line in text.splitlines())
 
 
@@ -146,7 +147,7 @@ def _pdf(data: bytes) -> Iterator[Block]:
     try:
         pages = [page.extract_text() for page in PdfReader(io.BytesIO(data)).pages]
     except Exception as error:  # A damaged file raises errors of every kind.
-        raise UnreadableError(f"it is a damaged or locked PDF ({error})") from None
+        raise LeftOutError(f"it is a damaged or locked PDF ({error})") from None
     return (Block(page.encode(errors="replace").decode()) for page in pages)
 
 
@@ -160,7 +161,7 @@ def _docx(data: bytes) -> Iterator[Block]:
                 raise ValueError(f"it unpacks to more than {FILE_BYTES // MIB} MiB")
             document = ElementTree.fromstring(archive.read("word/document.xml"))
     except Exception as error:
-        raise UnreadableError(f"it cannot be read as a Word document ({error})") from None
+        raise LeftOutError(f"it cannot be read as a Word document ({error})") from None
     for paragraph in document.iterfind(".//{*}p"):
         style = paragraph.find("{*}pPr/{*}pStyle")
         heading = re.fullmatch(
