@@ -163,7 +163,8 @@ def test_any_damage_is_reported_or_harmless(damage):
         assert compile_workflow(valid).block.nodes.keys() == data["steps"].keys()
 
 
-def test_validate_warns_of_what_is_absent_and_checks_calls(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("child", ["child.yaml", "child.yml", "child.json"])
+def test_validate_warns_of_what_is_absent_and_checks_calls(child, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MENDFLOW_SECRET_SET", "made-up")
     steps = {
@@ -181,7 +182,7 @@ def test_validate_warns_of_what_is_absent_and_checks_calls(tmp_path, monkeypatch
 
     absent = {"steps.b.use": "warning", "steps.b.with.key": "warning"}
     assert validate() == (0, {**absent, "steps.c.workflow": "warning"})
-    (tmp_path / "child.yaml").write_text(json.dumps(workflow({}, name="child")))
+    (tmp_path / child).write_text(json.dumps(workflow({}, name="child")))
     assert validate() == (2, {**absent, "steps.c.with": "error"})
 
 

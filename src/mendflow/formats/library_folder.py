@@ -1,6 +1,7 @@
-"""Reads a folder of workflow files, for planning with them."""
+"""A folder of workflow files, in which `call` and the planner find each by its name."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,12 @@ class LibraryFolder(NamedTuple):
 
 def is_callable_name(name: str) -> bool:
     return _NAME.fullmatch(name) is not None
+
+
+def find_file(folders: Sequence[Path], name: str) -> Path | None:
+    """The file that `call` finds under this name, in the first folder that has one."""
+    files = (folder / f"{name}{suffix}" for folder in folders for suffix in SUFFIXES)
+    return next(filter(Path.is_file, files), None)
 
 
 def read_library(folder: Path) -> LibraryFolder:

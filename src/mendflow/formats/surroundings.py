@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
+from mendflow.engine.secrets import PREFIX
+from mendflow.formats.library_folder import find_file
 from mendflow.formats.text_file import read_text
 from mendflow.formats.workflow_file import read_workflow
 from mendflow.model import limits
@@ -14,7 +16,6 @@ from mendflow.model.settings import Settings
 from mendflow.model.validation import AtHand
 from mendflow.model.workflow import Workflow
 
-_SECRET_PREFIX = "MENDFLOW_SECRET_"
 # litellm knows all this, but takes seconds to import. A miss here only costs a warning.
 _PROVIDER_OF_FAMILY = {"claude": "anthropic", "gemini": "gemini", "command": "cohere"}
 _ODD_VARIABLES = {
@@ -27,12 +28,12 @@ _ODD_VARIABLES = {
 
 def survey(settings: Settings, folders: Sequence[Path]) -> AtHand:
     """`folders` are where called workflows are looked for, in order."""
-    secrets = (name for name in os.environ if name.startswith(_SECRET_PREFIX))
+    secrets = (name for name in os.environ if name.startswith(PREFIX))
     seen: set[Path] = set()
     return AtHand(
         tools={name for path in settings.tools for name in _tools_in(path, seen)},
         mcp_servers=settings.mcp.keys(),
-        secrets={name.removeprefix(_SECRET_PREFIX) for name in secrets},
+        secrets={name.removeprefix(PREFIX) for name in secrets},
         collections={path.stem for path in (settings.data / "collections").glob("*.json")},
         has_model=lambda name: name in settings.models or _has_key_for(name),
         find_workflow=cache(partial(_find_workflow, folders)),
@@ -49,8 +50,7 @@ def _has_key_for(model: str) -> bool:
 
 
 def _find_workflow(folders: Sequence[Path], name: str) -> Workflow | None:
-    files = (folder / f"{name}.yaml" for folder in folders)
-    file = next(filter(Path.is_file, files), None)
+    file = find_file(folders, name)
     try:
         return read_workflow(file) if file else None
     except BadInputError:
