@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import ssl
+from contextlib import suppress
 from typing import Any
 
 from nats.aio.client import Client
@@ -135,6 +136,22 @@ def _refusal(error: Exception) -> str | None:
     if "secure connection" in str(error):
         return "offers no TLS; turn it on there, or leave out tls:// and MENDFLOW_NATS_CA"
     return None
+
+
+def abort_lost_sockets(client: Client) -> None:
+    """Before it tries another server, nats-py waits for the silent one to agree to close.
+
+    With TLS that takes 30 s, and with data left to send it may never end. No option changes it.
+    """
+    if client.is_closed:
+        return
+    if client.is_reconnecting:
+        transport: Any = client._transport
+        # A WebSocket, or a socket that is still being opened, has no such writers.
+        with suppress(AttributeError):
+            if transport._io_writer.is_closing():
+                transport._bare_io_writer.transport.abort()
+    asyncio.get_running_loop().call_later(0.5, abort_lost_sockets, client)
 
 
 class Connection(Client):

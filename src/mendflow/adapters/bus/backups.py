@@ -9,17 +9,21 @@ from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
 from nats.js import api
+from nats.js.errors import APIError
 from pydantic import ValidationError
 
 from mendflow.adapters.bus import layout
 from mendflow.adapters.bus.connection import Bus
-from mendflow.adapters.bus.provision import RESTORING, readable_streams, require_format
+from mendflow.adapters.bus.jetstream import cause_of
+from mendflow.adapters.bus.provision import RESTORING, our_streams, readable_streams, require_format
 from mendflow.adapters.bus.requests import Requests
 from mendflow.model.base import BadInputError, Json, MendflowError, Record
 
 _MANIFEST = "manifest.json"
 _CHUNK_BYTES = 128 * 1024
 _SECONDS_FOR_A_CHUNK = 120
+# A later server's snapshot may have another layout, or settings that this one does not know.
+_UNREADABLE = frozenset({10062, 10025})
 # The system may be at work meanwhile. So a stream is copied before those that it leads to: a task
 # before its ticket, a Result before the log that explains it, and a log before its version.
 _FIRST = (layout.TASKS.name, layout.GOALS.name, layout.TICKETS.name)
@@ -93,7 +97,7 @@ def read_manifest(path: Path) -> Manifest:
 
 async def restore(bus: Bus, path: Path, manifest: Manifest, say: Say) -> None:
     """Services refuse to start until it has ended, and one that was cut short can be repeated."""
-    present = {one.config.name or "" for one in await readable_streams(bus.js)}
+    present = await our_streams(bus.js)
     if present and RESTORING not in present:
         raise BadInputError(
             "mendflow has data here already, and nothing was changed; restore into an empty "
@@ -105,18 +109,26 @@ async def restore(bus: Bus, path: Path, manifest: Manifest, say: Say) -> None:
     with ZipFile(path) as archive:
         for name, stream in manifest.streams.items():
             say(f"restoring {name}")
-            config = stream["config"] | {"num_replicas": bus.replicas}
-            target = (await _ask(bus, f"RESTORE.{name}", stream | {"config": config}))[
-                "deliver_subject"
-            ]
-            with archive.open(name) as entry:
-                while chunk := await asyncio.to_thread(entry.read, _CHUNK_BYTES):
-                    if refusal := (
-                        await bus.client.request(target, chunk, _SECONDS_FOR_A_CHUNK)
-                    ).data:
-                        raise MendflowError(f"NATS refused {name} ({refusal.decode()}); make room")
-            await Requests(bus.client, _SECONDS_FOR_A_CHUNK).make(target, b"")
+            try:
+                with archive.open(name) as entry:
+                    await _upload(bus, name, stream, entry)
+            except APIError as error:
+                if error.err_code not in _UNREADABLE:
+                    raise
+                raise MendflowError(
+                    f"{path}: this NATS server cannot take its copy of {name} ({cause_of(error)}); "
+                    "restore it into a server that is no older than the one that made it"
+                ) from None
     await bus.js.delete_stream(RESTORING)
+
+
+async def _upload(bus: Bus, name: str, stream: dict[str, Json], snapshot: IO[bytes]) -> None:
+    config = stream["config"] | {"num_replicas": bus.replicas}
+    target = (await _ask(bus, f"RESTORE.{name}", stream | {"config": config}))["deliver_subject"]
+    while chunk := await asyncio.to_thread(snapshot.read, _CHUNK_BYTES):
+        if refusal := (await bus.client.request(target, chunk, _SECONDS_FOR_A_CHUNK)).data:
+            raise MendflowError(f"NATS refused {name} ({refusal.decode()}); make room")
+    await Requests(bus.client, _SECONDS_FOR_A_CHUNK).make(target, b"")
 
 
 async def _ask(bus: Bus, action: str, request: Json) -> Json:

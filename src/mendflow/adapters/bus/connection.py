@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from typing import TypeVar
 
-import nats
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
-from nats.js.errors import APIError
+from nats.js.errors import APIError, NotFoundError
 from pydantic import BaseModel
 
 from mendflow.adapters.bus import headers as names
 from mendflow.adapters.bus import layout
-from mendflow.adapters.bus.access import Connection
+from mendflow.adapters.bus.access import Connection, abort_lost_sockets
+from mendflow.adapters.bus.jetstream import JetStream, cause_of
 from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
 from mendflow.adapters.bus.requests import Requests
 from mendflow.model.base import BadInputError, MendflowError
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 ACK_SECONDS = 3.0
 HEADER_ROOM = 4096
+# NATS closes the connection on a line of 4,096 bytes, and nats-py then never reconnects.
+SUBJECT_BYTES = 3800
 WRONG_LAST_SEQUENCE = frozenset({10071, 10164})
 # What a broker outage or a change of leader raises.
 BUS_ERRORS = (NatsError, TimeoutError, ConnectionError)
@@ -48,7 +50,7 @@ async def patiently(action: Callable[[], Awaitable[T]], doing: str) -> T:
             return await action()
         except BUS_ERRORS as error:
             if delay >= 1:
-                logger.warning("%s: the bus does not answer (%r); trying again", doing, error)
+                logger.warning("%s: the bus failed (%s); trying again", doing, cause_of(error))
         await asyncio.sleep(min(delay, 1))
         delay = 0.5 if delay >= 4 else delay * 2
 
@@ -56,9 +58,10 @@ async def patiently(action: Callable[[], Awaitable[T]], doing: str) -> T:
 class Bus:
     def __init__(self, client: Client, replicas: int = 1) -> None:
         self.client = client
-        self.js = client.jetstream(timeout=ACK_SECONDS)
+        self.js = JetStream(client, ACK_SECONDS)
         self.requests = Requests(client, ACK_SECONDS)
         self.replicas = replicas
+        abort_lost_sockets(client)
 
     @classmethod
     async def connect(cls, settings: Settings, name: str, patience: float = 3) -> "Bus":
@@ -138,21 +141,21 @@ class Bus:
         if blob is None:
             return data or b""
         bucket, _, name = blob.partition("/")
-        store = await self.js.object_store(_blob_bucket(bucket))
-        # Reading waits for ever if the broker goes away in the middle.
-        return (await asyncio.wait_for(store.get(name), 60)).data or b""
+        return await self.js.read_object(_blob_bucket(bucket), name)
 
     async def drop_blob(self, headers: Mapping[str, str] | None) -> None:
         if headers and names.BLOB in headers:
             bucket, _, name = headers[names.BLOB].partition("/")
             try:
                 await (await self.js.object_store(_blob_bucket(bucket))).delete(name)
-            except nats.js.errors.NotFoundError:
+            except NotFoundError:
                 return
 
     async def _fit(
         self, bucket: str, subject: str, body: bytes, headers: dict[str, str]
     ) -> tuple[bytes, dict[str, str]]:
+        if len(subject.encode()) > SUBJECT_BYTES:
+            raise BadInputError(f"{subject[:80]}…: this name is too long for NATS; shorten it")
         if len(body) <= self.client.max_payload - HEADER_ROOM:
             return body, headers
         name = sha256(subject.encode() + body).hexdigest()

@@ -1,6 +1,5 @@
 """Experiments on the bus: asking for one, and what is kept of it."""
 
-import asyncio
 from contextlib import suppress
 
 from nats.js.errors import ObjectNotFoundError
@@ -29,8 +28,6 @@ STOP = Endpoint(
     "mendflow.optimizer.stop", ExperimentRef, Experiment, "optimizer", "Stops an experiment."
 )
 DRIFT = Channel("mendflow.notices.{workflow}.drift", Notice, "Runs have changed.", layout.NOTICES)
-
-TRANSFER_SECONDS = 60
 
 
 class NoSuchExperimentError(BadInputError):
@@ -78,12 +75,11 @@ class ExperimentStore:
         return await self.records.update(name, changed)
 
     async def checkpoint(self, name: str) -> Checkpoint | None:
-        store = await self._bus.js.object_store(layout.CHECKPOINTS)
         try:
-            found = await asyncio.wait_for(store.get(name), TRANSFER_SECONDS)
+            found = await self._bus.js.read_object(layout.CHECKPOINTS, name)
         except ObjectNotFoundError:
             return None
-        return Checkpoint.model_validate_json(found.data or b"")
+        return Checkpoint.model_validate_json(found)
 
     async def save_checkpoint(self, name: str, checkpoint: Checkpoint) -> None:
         store = await self._bus.js.object_store(layout.CHECKPOINTS)

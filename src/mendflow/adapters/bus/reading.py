@@ -11,12 +11,12 @@ from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, patiently
+from mendflow.adapters.bus.jetstream import NO_SUCH_MESSAGE
 from mendflow.adapters.bus.layout import M
 
 # A consumer costs about as much to set up as this many single reads.
 SINGLE_READS = 24
 IDLE_HEARTBEAT_SECONDS = 2.0
-NO_SUCH_MESSAGE = 10037
 NOT_DELETED = frozenset({10043, 10057})
 
 

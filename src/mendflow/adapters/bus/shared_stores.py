@@ -28,7 +28,7 @@ class BusCollections:
         async def fetch() -> bytes | None:
             if await self._digest(name) is None:
                 return None
-            return (await (await self._store()).get(name)).data
+            return await self._bus.js.read_object(layout.COLLECTIONS, name)
 
         data = await patiently(fetch, f"reading the collection {name}")
         return data or await self._local.read(name)

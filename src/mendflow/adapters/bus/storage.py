@@ -1,5 +1,6 @@
 """How much room NATS has left, and closing the queue of tasks before there is none."""
 
+import re
 import shutil
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ STORE_FOLDER = "nats"
 CLOSED, OPEN = 1, -1
 # Too large for a closed queue; over the account's limit; over the server's.
 FULL_CODES = frozenset({10054, 10002, 10023})
+# A full queue and a full disk share their code with every other failure to store.
+_NOT_STORED = re.compile("maximum (messages|bytes) exceeded|no space left")
 FULL = (
     "NATS is out of storage, so it takes nothing new; free some disk space or raise its limit, "
     "and send this again"
@@ -54,4 +57,6 @@ async def set_closed(bus: Bus, closed: bool) -> None:
 
 
 def is_full(error: Exception) -> bool:
-    return isinstance(error, APIError) and error.err_code in FULL_CODES
+    if not isinstance(error, APIError):
+        return False
+    return error.err_code in FULL_CODES or bool(_NOT_STORED.search(error.description or ""))
