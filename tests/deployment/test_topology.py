@@ -43,7 +43,7 @@ def system(shop, tmp_path_factory):
         system.deploy(ORDERS.replace("SHOP", shop.url))
         yield system
         refused = [line for line in system.log.splitlines() if "Violation" in line]
-        assert not [line for line in refused if 'User "client"' not in line]
+        assert not [line for line in refused if not re.search('User "client"|user:client"', line)]
         assert "Traceback" not in system.log, system.log
 
 
@@ -72,9 +72,10 @@ def test_a_client_can_neither_deploy_nor_write_to_a_log(system):
         await bus.client.publish(log, b'{"events": []}')
         task = {"id": "sly", "workflow": "orders", "inputs": {"order": "sly"}}
         await bus.client.publish("mendflow.tasks.submit", json.dumps(task).encode(), reply=log)
+        await bus.client.flush()
 
+    system.on_bus(forge, user="client")
     with system.connected("client") as client:
-        client._portal.call(forge, client._client._bus)
         client.wait("orders", "sly", timeout=PATIENCE)
         with pytest.raises(MendflowError, match="may not do this"):
             client.approve("orders", "sly", "pay")

@@ -1,12 +1,17 @@
 """The topology of docker/compose.yaml as processes, with the NATS configuration of infra/."""
 
+import asyncio
+import os
 import subprocess
+from contextlib import aclosing
 from pathlib import Path
+from unittest.mock import patch
 
 from mendflow import BlockingClient
+from mendflow.adapters.bus.connection import Bus
 from mendflow.adapters.nats_binary import find_nats_server
-from mendflow.model.settings import Settings
-from tests.support.cluster import Cluster, eventually, free_port, is_listening
+from mendflow.formats.settings_file import load_settings
+from tests.support.cluster import PATIENCE, Cluster, eventually, free_port, is_listening
 
 NATS = Path(__file__).parents[2] / "infra" / "nats"
 TLS_FILES = {"CA": "ca.pem", "CERT": "server.pem", "KEY": "server.key"}
@@ -33,10 +38,19 @@ class Topology(Cluster):
 
     def connected(self, user="operator", node=None):
         url = self.url if node is None else self.url.split(",")[node]
-        client = BlockingClient(url)
-        login = {name[9:].lower(): value for name, value in self.login(user).items()}
-        client._client._settings = Settings(nats_url=url, replicas=3, **login)
-        return client
+        with patch.dict(os.environ, self.env | self.login(user)):
+            return BlockingClient(url)
+
+    def on_bus(self, work, user="operator"):
+        """Await `work(bus)` on a connection of that user's."""
+        with patch.dict(os.environ, self.env | self.login(user)):
+            settings = load_settings()
+
+        async def connected():
+            async with aclosing(await Bus.connect(settings, "test", PATIENCE)) as bus:
+                return await work(bus)
+
+        return asyncio.run(connected())
 
     def start_broker(self, node=0):
         routes = [f"127.0.0.1:{port}" for port in self._route_ports]
