@@ -211,3 +211,53 @@ asyncio.run(main())
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert len(server.requests) == 2
+
+
+def test_a_call_cancelled_while_litellm_builds_it_sends_and_prints_nothing(server):
+    program = """
+import asyncio, concurrent.futures, gc, os
+from mendflow.adapters.chat import ChatRequest, LiteLlmChat, Settings
+
+class Cancelling(concurrent.futures.ThreadPoolExecutor):
+    def submit(self, work, *arguments):
+        done = super().submit(work, *arguments)
+        if asyncio.iscoroutine(done.result()):
+            asyncio.current_task().cancel()
+        return done
+
+async def ignore(token):
+    pass
+
+async def main():
+    asyncio.get_running_loop().set_default_executor(Cancelling())
+    chat = LiteLlmChat(Settings())
+    params = {"api_base": os.environ["OPENAI_BASE_URL"], "api_key": "x"}
+    for provider in ("openai", "anthropic", "gemini", "azure", "groq"):
+        for on_token in (None, ignore):
+            hi = [{"role": "user", "content": "Hi"}]
+            request = ChatRequest(f"{provider}/x", hi, 60, params, on_token=on_token)
+            call = asyncio.create_task(chat.complete(request))
+            await asyncio.wait([call])
+            assert call.cancelled()
+    await chat.aclose()
+
+asyncio.run(main())
+gc.collect()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | server.env, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr, server.requests) == (0, "", [])
+
+
+def test_litellm_loads_no_env_file(tmp_path):
+    (tmp_path / ".env").write_text("STRAY=1\n")
+    program = """
+import asyncio, os
+from mendflow.adapters.chat import LiteLlmChat, Settings
+
+asyncio.run(LiteLlmChat(Settings()).prepare())
+assert "STRAY" not in os.environ
+"""
+    env = {name: value for name, value in os.environ.items() if name != "LITELLM_MODE"}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=env, check=True)

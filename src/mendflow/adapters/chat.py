@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import re
+import warnings
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 _ENVIRONMENT = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_OFFLINE_MODE": "true",
+    # Otherwise it loads the first .env above its own folder, which may name another provider.
+    "LITELLM_MODE": "PRODUCTION",
     # A call that queued for a connection would spend its time limit there.
     "AIOHTTP_CONNECTOR_LIMIT": "100000",
     "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "100000",
@@ -36,6 +39,10 @@ _RESERVED_PARAMS = frozenset(
 # Of litellm's own switches (retries, fallbacks, mock answers, caches, callbacks), only these pass.
 _ALLOWED_SWITCHES = frozenset({"api_key", "api_base", "base_url", "api_version", "extra_headers"})
 _ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output", re.IGNORECASE)
+# litellm builds a request in a thread. If the call is cancelled meanwhile, it drops that unsent.
+_DROPPED_REQUEST = (
+    r"coroutine '\w+\.[\w.<>]*(acompletion|async_completion|async_streaming)\w*' was never awaited"
+)
 
 # litellm's connections belong to the whole process, so only its last user closes them.
 _users: WeakSet["LiteLlmChat"] = WeakSet()
@@ -157,6 +164,7 @@ def _import_litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    warnings.filterwarnings("ignore", _DROPPED_REQUEST, RuntimeWarning)
     # A first call loads a hundred more modules. This one does that here, and sends nothing.
     greeting = [{"role": "user", "content": "hello"}]
     litellm.completion("openai/gpt-4o-mini", greeting, mock_response="hello")
