@@ -18,9 +18,10 @@ processors:
     limit_mib: 512
   batch:
     timeout: 1s
-    send_batch_size: 1000
-    # mendflow refuses a body over 16 MiB, or over 32 MiB once inflated.
-    send_batch_max_size: 1000
+    send_batch_size: 200
+    # mendflow refuses a body over 16 MiB, or over 32 MiB once inflated, and a span that holds
+    # a conversation can be 100 KB.
+    send_batch_max_size: 200
 
 exporters:
   otlphttp/mendflow:

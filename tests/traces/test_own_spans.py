@@ -139,6 +139,21 @@ def test_exported_spans_read_back_as_the_trace_of_the_log(ran, server, monkeypat
     assert trace.model_dump(exclude=apart) == trace_of(ran.events).model_dump(exclude=apart)
 
 
+def test_large_spans_go_out_in_requests_that_a_collector_takes(ran, monkeypatch):
+    first, *_ = spans_of(ran.state, content=True)
+    large = first.model_copy(update={"attributes": {"mendflow.input": "字" * VALUE_CHARACTERS}})
+    with MockServer() as collector:
+        collector.on("POST", "/v1/traces", {})
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
+        export = SpanExport.from_environment()
+        export.emit([large] * 100)
+        export.shutdown()
+
+    posts = collector.sent("POST", "/v1/traces")
+    assert sum(len(read_otlp(one.body, one.headers["content-type"])) for one in posts) == 100
+    assert max(len(one.body) for one in posts) < 4 * 2**20
+
+
 def test_spans_without_content_still_say_what_failed(ran):
     [trace] = traces_of_spans(spans_of(ran.state, content=False))
 

@@ -31,10 +31,11 @@ class SpanExport:
         return cls()
 
     def __init__(self) -> None:
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.resources import Resource
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
         from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+        from mendflow.adapters.otlp_requests import BoundedExporter
 
         self._resource = Resource.create()
         if str(self._resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
@@ -42,7 +43,7 @@ class SpanExport:
         self._scope = InstrumentationScope("mendflow")
         queued = None if _variable("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUED_SPANS
         try:
-            self._processor = BatchSpanProcessor(OTLPSpanExporter(), max_queue_size=queued)
+            self._processor = BatchSpanProcessor(BoundedExporter(), max_queue_size=queued)
         except ValueError as error:
             raise BadInputError(f"spans cannot be exported: {error}; correct OTEL_*") from None
 
