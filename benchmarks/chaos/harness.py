@@ -1,34 +1,23 @@
 """A system under attack: tasks are sent at a steady rate while a seeded plan strikes."""
 
-import os
-import signal
-import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from random import Random
 
 from benchmarks.chaos import audit
+from benchmarks.chaos.fleet import PAUSE_SECONDS, Fleet, despite_outages
 from benchmarks.chaos.saboteur import POINTS
-from mendflow import MendflowError
-from mendflow.adapters.bus import layout
-from mendflow.adapters.bus.connection import BUS_ERRORS
-from tests.support.cluster import Cluster, eventually
+from tests.support.cluster import Cluster
 from tests.support.mocks import MockServer, Response
 
-SABOTEUR = [sys.executable, "-P", str(Path(__file__).with_name("saboteur.py"))]
 REPLICAS = {"planner": 2, "executor": 2, "monitor": 1}
 STRIKES = (
     *(f"{how} {whom}" for how in ("kill", "pause") for whom in (*REPLICAS, "broker")),
     *(f"crash {service} {point}" for service, points in POINTS.items() for point in points),
 )
-# Long enough for a paused process to be taken for dead.
-PAUSE_SECONDS = 4.0
-SETTLE_SECONDS = 150
 
 WORKFLOW = """
 name: chaos
@@ -89,7 +78,7 @@ class Chaos:
     def __init__(self, cluster: Cluster, seed: int, *, fenced: bool = True) -> None:
         self._cluster = cluster
         self._random = Random(seed)
-        self._env = {} if fenced else {"UNFENCED": "1"}
+        self._fleet = Fleet(cluster, self._random, REPLICAS, {} if fenced else {"UNFENCED": "1"})
         self._acknowledged: list[str] = []
         self._pace = 0.0
         self._is_over = threading.Event()
@@ -99,8 +88,8 @@ class Chaos:
         cluster, began = self._cluster, time.monotonic()
         with MockServer() as shop:
             shop.on("*", "*", _answer)
-            self._replenish()
-            _despite_outages(lambda: cluster.deploy(WORKFLOW.replace("SHOP", shop.url)))
+            self._fleet.replenish()
+            despite_outages(lambda: cluster.deploy(WORKFLOW.replace("SHOP", shop.url)))
             self._pace = len(strikes) * PAUSE_SECONDS / runs
             sender = threading.Thread(target=self._send, args=(runs,), daemon=True)
             sender.start()
@@ -108,17 +97,16 @@ class Chaos:
                 for number, strike in enumerate(strikes, 1):
                     time.sleep(self._random.uniform(0.5, 1.5))
                     say(f"{number}/{len(strikes)} {strike} ({len(self._acknowledged):,} sent)")
-                    self._strike(*strike.split())
-                    self._replenish()
+                    self._fleet.strike(*strike.split())
+                    self._fleet.replenish()
             finally:
                 self._is_over.set()
             sender.join()
-            with suppress(AssertionError):
-                eventually(self._is_settled, SETTLE_SECONDS, every=0.5)
+            self._fleet.settle()
             evidence = audit.Evidence(
                 self._acknowledged,
-                _despite_outages(lambda: cluster.on_bus(audit.read_results)),
-                _despite_outages(lambda: cluster.on_bus(audit.read_logs)),
+                despite_outages(lambda: cluster.on_bus(audit.read_results)),
+                despite_outages(lambda: cluster.on_bus(audit.read_logs)),
                 [(*_call(one.path), one.headers.get("idempotency-key")) for one in shop.requests],
             )
         claims = (sum(e.type == "run.claimed" for e in log) for log in evidence.logs.values())
@@ -138,54 +126,12 @@ class Chaos:
         while len(self._acknowledged) < runs or not self._is_over.is_set():
             task = f"t{len(self._acknowledged)}"
             # Sent again after a lost ack, as a careful client would: that tests deduplication.
-            _despite_outages(
+            despite_outages(
                 lambda task=task: self._cluster.client.submit("chaos", {"task": task}, id=task)
             )
             self._acknowledged.append(task)
             due += self._pace
             self._is_over.wait(due - time.monotonic())
-
-    def _strike(self, how: str, whom: str, point: str = "") -> None:
-        cluster = self._cluster
-        if how == "crash":
-            self._crash(whom, point)
-            return
-        victim = self._random.choice(cluster.brokers if whom == "broker" else cluster.alive(whom))
-        if how == "kill":
-            cluster.kill(victim)
-            time.sleep(self._random.uniform(0, 2))
-        else:
-            os.kill(victim.pid, signal.SIGSTOP)
-            time.sleep(PAUSE_SECONDS)
-            os.kill(victim.pid, signal.SIGCONT)
-
-    def _crash(self, service: str, point: str) -> None:
-        doomed = self._spawn(service, CRASH_AT=f"{point}:{self._random.randint(1, 8)}")
-        eventually(lambda: doomed.poll() is not None)
-        assert doomed.returncode == 9, self._cluster.log[-2000:]
-
-    def _replenish(self) -> None:
-        cluster = self._cluster
-        for node, broker in enumerate(cluster.brokers):
-            if broker.poll() is not None:
-                cluster.start_broker(node)
-        started = [
-            self._spawn(service)
-            for service, wanted in REPLICAS.items()
-            for _ in range(wanted - len(cluster.alive(service)))
-        ]
-        cluster.await_running(*started)
-
-    def _spawn(self, service: str, **env: str):
-        unfenced = self._env if service == "executor" else {}
-        return self._cluster.spawn(service, env=env | unfenced, program=SABOTEUR)
-
-    def _is_settled(self) -> bool:
-        async def backlog(bus) -> int:
-            streams = (layout.TASKS, layout.TICKETS)
-            return sum([(await bus.js.stream_info(one.name)).state.messages for one in streams])
-
-        return not _despite_outages(lambda: self._cluster.on_bus(backlog))
 
 
 def _call(path: str) -> tuple[str, str]:
@@ -195,11 +141,3 @@ def _call(path: str) -> tuple[str, str]:
 
 def _answer(request) -> Response:
     return Response({"receipt": "/".join(_call(request.path))}, delay=0.03)
-
-
-def _despite_outages(action):
-    def attempt():
-        with suppress(MendflowError, *BUS_ERRORS):
-            return [action()]
-
-    return eventually(attempt, SETTLE_SECONDS, every=0.2)[0]

@@ -55,5 +55,5 @@ def plant(crash_at: str, unfenced: bool) -> None:
 
 
 if __name__ == "__main__":
-    plant(os.environ.get("CRASH_AT", ""), bool(os.environ.get("UNFENCED")))
+    plant(os.environ.get("CRASH_AT", ""), "UNFENCED" in os.environ and "executor" in sys.argv)
     sys.exit(main())
