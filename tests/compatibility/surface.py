@@ -49,7 +49,8 @@ def _arguments(title, function):
     parameters = [
         one for one in inspect.signature(function).parameters.values() if one.name != "self"
     ]
-    required = [one.name for one in parameters if one.default is one.empty]
+    named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    required = [one.name for one in named if one.default is one.empty]
     yield f"{title} requires ({', '.join(required)})"
     for place, one in enumerate(parameters):
         yield f"{title} takes {one.name}" + f" at {place}" * (one.kind <= one.POSITIONAL_OR_KEYWORD)
@@ -59,11 +60,14 @@ def _commands():
     for name in SUMMARIES:
         parser = argparse.ArgumentParser(add_help=False)
         import_module(f"mendflow_services.cli.commands.{name}").configure(parser)
-        yield (
-            f"command {name} requires ({', '.join(a.dest for a in parser._actions if a.required)})"
-        )
-        for action in parser._actions:
-            for flag in action.option_strings or [action.dest]:
+        # A positional argument's name is not typed, so only its place is promised.
+        positional = [action for action in parser._actions if not action.option_strings]
+        spellings = {action: action.option_strings for action in parser._actions}
+        spellings |= {action: [f"#{place}"] for place, action in enumerate(positional, 1)}
+        required = [flags[-1] for action, flags in spellings.items() if action.required]
+        yield f"command {name} requires ({', '.join(required)})"
+        for action, flags in spellings.items():
+            for flag in flags:
                 yield f"command {name} {flag}"
                 yield from (f"command {name} {flag} {choice}" for choice in action.choices or ())
 

@@ -61,6 +61,18 @@ def test_nothing_is_written_without_a_patch(capsys, fee, verdict, status):
     assert not Path("fixed.yaml").exists()
 
 
+def test_a_csv_cell_that_looks_like_a_number_matches_that_text_as_it_does_in_a_run(capsys):
+    Path("shipping.yaml").write_text(
+        "mendflow: 1\nname: echo\ninputs: {code: {type: string}}\nsteps:\n"
+        "  same: {kind: python, with: {code: '${{ inputs.code }}'}, "
+        "code: 'def main(code): return code'}\noutputs: {code: '${{ steps.same }}'}\n"
+    )
+    Path("cases.csv").write_text("code,expected.code\n12,12\n")
+
+    assert main([*REPAIR, "--cases", "cases.csv"]) == 0
+    assert json.loads(capsys.readouterr().out)["verdict"] == "healthy"
+
+
 def test_recorded_runs_serve_as_cases():
     assert main(["run", "shipping.yaml", "--cases", "cases.jsonl", "--record", "logs"]) == 1
 

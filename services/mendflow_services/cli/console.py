@@ -2,8 +2,11 @@
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -38,6 +41,13 @@ def share_argument(text: str) -> float:
     if not 0 < share < 1:
         raise argparse.ArgumentTypeError("give a share between 0 and 1, such as 0.1 or 10%")
     return share
+
+
+def seconds_argument(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(text)) < math.inf:
+            return seconds
+    raise argparse.ArgumentTypeError("must be a number above 0")
 
 
 def add_tools_flag(parser: argparse.ArgumentParser) -> None:
@@ -82,6 +92,14 @@ def _cell(value: Json) -> str:
 def printable(text: str) -> str:
     """Text from a user or a model must not steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def printable_lines(lines: Iterable[str]) -> str:
+    return "\n".join(map(printable, lines))
+
+
+def moment(at: float) -> str:
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
 
 
 def describe(result: Result) -> str:

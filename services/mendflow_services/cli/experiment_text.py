@@ -52,7 +52,7 @@ def write_page(path: Path | None, card: ReportCard) -> None:
 
 def describe(card: ReportCard) -> str:
     assert card.optimization is not None
-    return "\n".join(map(console.printable, _lines(card.optimization)))
+    return console.printable_lines(_lines(card.optimization))
 
 
 def _lines(found: Optimization) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """Incidents as a person reads them in a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from datetime import datetime
+from collections.abc import Iterator
 
 from mendflow.model.diagnosis import Diagnosis
 from mendflow.model.incidents import Incident, IncidentDetail, Preview, Repair, Tally
 from mendflow.model.repair import RepairReport
 from mendflow.model.values import preview
-from mendflow_services.cli.console import printable
+from mendflow_services.cli.console import moment, printable_lines
 
 FATES = ("healed", "failed_again", "edited", "cancelled", "under_way")
 
@@ -24,7 +23,7 @@ def listing(incidents: list[Incident]) -> str:
             lines += [f"  {_verdict(incident.repair)}"] if incident.repair else []
             lines += [f"  Next: {command}" for command in filter(None, [incident.next_command()])]
         lines.append("")
-    return _text([*lines, "See one in full with: mendflow incidents INCIDENT"])
+    return printable_lines([*lines, "See one in full with: mendflow incidents INCIDENT"])
 
 
 def in_full(detail: IncidentDetail) -> str:
@@ -35,7 +34,7 @@ def in_full(detail: IncidentDetail) -> str:
     if detail.repair:
         lines += _repair(detail.repair, detail.report, detail.diff)
     if incident.waits_until:
-        lines += ["", f"The day's repairs are used up until {_moment(incident.waits_until)}."]
+        lines += ["", f"The day's repairs are used up until {moment(incident.waits_until)}."]
     if detail.preview:
         lines += _preview(detail.preview)
     if detail.next_command:
@@ -46,21 +45,13 @@ def in_full(detail: IncidentDetail) -> str:
             f"  or: mendflow promote {version} --canary 0.1",
             f"  or: mendflow reject {version}",
         ]
-    return _text(lines)
-
-
-def _text(lines: Iterable[str]) -> str:
-    return "\n".join(map(printable, lines))
-
-
-def _moment(at: float) -> str:
-    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
+    return printable_lines(lines)
 
 
 def _heading(incident: Incident) -> Iterator[str]:
     version = f"version {incident.version}" if incident.version else incident.platform
     yield f"{incident.id}  {incident.workflow} ({version})  {incident.status}"
-    yield f"  {_counts(incident.tally)}, since {_moment(incident.opened_at)}"
+    yield f"  {_counts(incident.tally)}, since {moment(incident.opened_at)}"
 
 
 def _counts(tally: Tally) -> str:

@@ -58,7 +58,9 @@ async def played_back(
             console.say(console.printable(f"skipped {title}: it reaches {node.node}: {node.why}"))
         else:
             inputs = twins[0].inputs if twins else task.inputs
-            task = task.model_copy(update={"inputs": inputs, "expected": expected or None})
+            texts = {name: text for one in twins for name, text in one.expected_text.items()}
+            given = {"inputs": inputs, "expected": expected or None, "expected_text": texts}
+            task = task.model_copy(update=given)
             played.cases.append(RecordedCase(task, [log]))
     played.other_tasks = [task for task in tasks if task.id not in recorded]
     return played

@@ -46,6 +46,8 @@ from mendflow.model.messages import (
 )
 from mendflow.model.versions import Deploy, Promote, Rollback, VersionRef
 
+_REJECTIONS_KEPT = 10_000
+
 
 class Client:
     """Use it as `async with Client() as client`. The address defaults to MENDFLOW_NATS_URL.
@@ -326,6 +328,9 @@ class Client:
         entry = await reading.last(self._bus, layout.RESULTS.name, subject)
         if entry and (await entry.read(self._bus, Result)).status == "rejected":
             self._stale_until[workflow, id] = entry.sequence
+            # A client that lives long may never wait for what it sends.
+            if len(self._stale_until) > _REJECTIONS_KEPT:
+                del self._stale_until[next(iter(self._stale_until))]
 
     async def _awaited(self, workflow: str, id: str, healing: bool) -> Result | None:
         results = await read_results(self._bus, workflow, id)

@@ -20,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
     if args.name:
         fields = with_client(lambda client: client.agent(args.name, refresh=args.refresh))
         lines = _describe(AgentInfo.model_validate(fields))
-        return console.print_reply(args, fields, "\n".join(map(console.printable, lines)))
+        return console.print_reply(args, fields, console.printable_lines(lines))
     if args.refresh:
         raise BadInputError("--refresh: name the agent, as in `mendflow agents NAME --refresh`")
     listed = with_client(lambda client: client.agents())

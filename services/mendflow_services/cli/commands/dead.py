@@ -11,7 +11,7 @@ from mendflow_services.cli.remote import with_bus
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("numbers", nargs="*", type=int, metavar="N", help="only these")
+    parser.add_argument("numbers", nargs="*", default=[], type=int, metavar="N", help="only these")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--replay", action="store_true", help="hand them to their service again")
     action.add_argument("--drop", action="store_true", help="delete those that are named")

@@ -132,4 +132,4 @@ def _described(title: str, diagnosis: Diagnosis) -> str:
             lines.append(f"    in passing runs: {', '.join(map(preview, evidence.passing))}")
     if others := [f"{one.step or 'the outputs'} ({one.cause})" for one in diagnosis.suspects[1:3]]:
         lines.append(f"  Less likely: {', '.join(others)}")
-    return "\n".join(map(console.printable, lines))
+    return console.printable_lines(lines)

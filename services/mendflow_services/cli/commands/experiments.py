@@ -1,7 +1,6 @@
 """List the experiments on deployed workflows; or show one with its report card, or stop it."""
 
 import argparse
-from datetime import datetime
 
 from mendflow.model.base import BadInputError
 from mendflow.model.experiments import Experiment
@@ -31,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
     rows = [
         (
             *(one.id, one.workflow, one.parent, one.cause),
-            *(f"{datetime.fromtimestamp(one.at):%Y-%m-%d %H:%M:%S}", one.status, one.version),
+            *(console.moment(one.at), one.status, one.version),
         )
         for one in map(Experiment.model_validate, listed)
     ]

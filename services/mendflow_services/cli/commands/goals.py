@@ -20,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
         if fields is None:
             raise BadInputError(f"no goal task {args.id!r} was admitted, or it was erased")
         lines = _describe(GoalInfo.model_validate(fields))
-        return console.print_reply(args, fields, "\n".join(map(console.printable, lines)))
+        return console.print_reply(args, fields, console.printable_lines(lines))
     listed = with_client(lambda client: client.waiting_goals())
     if args.json or not listed:
         return console.print_reply(args, listed, "No plan waits for approval.")

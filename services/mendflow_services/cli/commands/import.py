@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
         "notes": imported.conversion.notes,
     }
     lines = [*_described(imported, args.file), "", *_next_steps(imported, args.output)]
-    return console.print_reply(args, report, "\n".join(map(console.printable, lines)))
+    return console.print_reply(args, report, console.printable_lines(lines))
 
 
 def _described(imported: Imported, file: Path) -> list[str]:

@@ -40,13 +40,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--allow-effects", action="store_true", help="run the plan for real, once for each case"
     )
     parser.add_argument(
-        "--seconds", type=float, default=30, metavar="N", help="how long to search (default: 30)"
+        "--seconds",
+        type=console.seconds_argument,
+        default=30,
+        metavar="N",
+        help="how long to search (default: 30)",
     )
 
 
 def main(args: argparse.Namespace) -> int:
-    if not 0 < args.seconds < float("inf"):
-        raise BadInputError("--seconds: must be a number above 0")
     workflows = _library(args.library) if args.library else {}
     if args.output:
         _make_room(args, workflows)
@@ -125,4 +127,4 @@ def _describe(made: Plan, text: str | None) -> str:
         lines.append(f"with effects: {', '.join(made.effects)}")
     lines += (f"or equally: {', '.join(other.uses)}" for other in made.alternatives if other.tied)
     lines += ["", *text.splitlines()] if text else []
-    return "\n".join(map(console.printable, lines))
+    return console.printable_lines(lines)

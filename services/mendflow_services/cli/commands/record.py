@@ -89,7 +89,7 @@ def main(args: argparse.Namespace) -> int:
         lines.append(f"`pytest {test}` passes with {workflow} as it is.")
     paths = {"test": test, "recording": recording, "workflow": workflow}
     reply = {name: str(path) for name, path in paths.items()} | {"failure": failure}
-    return console.print_reply(args, reply, "\n".join(map(console.printable, lines)))
+    return console.print_reply(args, reply, console.printable_lines(lines))
 
 
 async def _fetch(bus: Bus, workflow: str, task: str) -> tuple[list[Event], dict[str, str]]:

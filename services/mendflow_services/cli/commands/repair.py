@@ -15,7 +15,7 @@ from mendflow.formats.patching import diff_of, patch_text
 from mendflow.formats.platforms.opening import Opened, open_workflow, patched_file
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import parse_workflow, read_source
-from mendflow.local import new_task, run_task
+from mendflow.local import run_task, task_for
 from mendflow.model.base import BadInputError
 from mendflow.model.failures import StepError
 from mendflow.model.messages import Task
@@ -46,7 +46,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a model that proposes patches too")
     parser.add_argument("--previous", type=Path, metavar="FILE", help="the last good version")
     parser.add_argument(
-        "--seconds", type=float, default=60, metavar="N", help="how long to search (default: 60)"
+        "--seconds",
+        type=console.seconds_argument,
+        default=60,
+        metavar="N",
+        help="how long to search (default: 60)",
     )
 
 
@@ -55,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
     workflow = opened.workflow
     _check_flags(args)
     given = read_cases(args.cases, workflow) if args.cases else []
-    tasks = [new_task(workflow, case.inputs, case.expected) for case in given]
+    tasks = [task_for(workflow, case) for case in given]
     runs = read_runs(args.traces, opened) if args.traces else RecordedRuns([], [])
     library = FolderLibrary.beside(args.file, args.library)
     # What tools print must not get into the report.
@@ -82,8 +86,6 @@ def main(args: argparse.Namespace) -> int:
 def _check_flags(args: argparse.Namespace) -> None:
     if not args.cases and not args.traces:
         raise BadInputError("there is nothing to go by; give --cases FILE or --traces DIR")
-    if not 0 < args.seconds < float("inf"):
-        raise BadInputError("--seconds: must be a number above 0")
     # Found out now, and not after the cases have had their effects.
     if args.output:
         check_output(args.output, *filter(None, (args.cases, args.traces)))
@@ -175,4 +177,4 @@ def _describe(report: RepairReport, diff: str | None) -> str:
         f"{trials.screened:,} candidates screened; {trials.replayed:,} trials replayed "
         f"and {trials.live:,} live; {usage.seconds:.1f} s{cost}"
     )
-    return "\n".join(map(console.printable, lines))
+    return console.printable_lines(lines)

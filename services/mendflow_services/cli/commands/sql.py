@@ -8,6 +8,7 @@ from mendflow.adapters.bus import insight
 from mendflow.formats.csv_table import csv_of
 from mendflow.model.base import BadInputError
 from mendflow_services.cli import console
+from mendflow_services.cli.new_files import check_output
 from mendflow_services.cli.remote import with_bus
 
 
@@ -36,6 +37,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
+    check_output(args.parquet)
     content, rows = with_bus(lambda bus: insight.parquet(bus, args.query))
     try:
         args.parquet.write_bytes(content)

@@ -10,14 +10,13 @@ from mendflow.formats.workflow_file import check_workflow, read_source
 from mendflow.model.base import BadInputError
 from mendflow.model.problems import Problem, errors_among
 from mendflow.model.settings import Settings
+from mendflow_services.cli import console
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE")
     parser.add_argument("--library", type=Path, metavar="DIR", help="where `call` also looks")
-    parser.add_argument(
-        "--tools", type=Path, action="append", metavar="FILE", help="a Python file of tools"
-    )
+    console.add_tools_flag(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,7 +1,6 @@
 """List a workflow's versions."""
 
 import argparse
-from datetime import datetime
 
 from mendflow_services.cli import console
 from mendflow_services.cli.remote import with_client
@@ -24,7 +23,7 @@ def main(args: argparse.Namespace) -> int:
         (
             one["version"],
             "live" if one["live"] else _standing(one["standing"], one["origin"]),
-            f"{datetime.fromtimestamp(one['at']):%Y-%m-%d %H:%M:%S}",
+            console.moment(one["at"]),
             "deployed" if one["origin"] == "deploy" else f"{one['origin']} of {one['parent']}",
             one["incident"],
         )
