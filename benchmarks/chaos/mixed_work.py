@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
@@ -92,8 +93,6 @@ class MixedWork:
         desk = f"desk{n // ROUND}"
         if n % ROUND == 0:
             self._deploy(desk, DESK)
-        if n % ROUND == ROUND // 2:
-            despite_outages(lambda: self._client.start_experiment("triage", runs=40))
         workflow = self._random.choice(KINDS).replace("desk", desk)
         expected = {"total": 2 * n} if workflow == "triage" else None
         # Sent again after a lost ack, as a careful client would.
@@ -103,6 +102,11 @@ class MixedWork:
         self.sent.append(Sent(workflow, n))
         if workflow == "review":
             self._unapproved.append((time.monotonic() + 3, str(n)))
+
+    def experiment(self) -> None:
+        """It is refused while the last one goes on."""
+        with suppress(MendflowError):
+            self._client.start_experiment("triage", runs=40)
 
     def approve_waiting(self) -> bool:
         """Whether none is left."""

@@ -25,6 +25,7 @@ from tests.support.mocks import MockServer
 
 SERVICES = ("planner", "executor", "monitor", "diagnoser", "repairer", "optimizer")
 VICTIMS = (*SERVICES, "executor", "executor", "planner", "broker")
+EXPERIMENT_SECONDS = 40
 # From the second quarter, when caches have filled, to the last.
 MOST_GROWTH = 0.1
 
@@ -63,6 +64,7 @@ class Soak:
         work.deploy()
         with ThreadPoolExecutor() as threads:
             sending = threads.submit(self._send, rate)
+            threads.submit(self._experiment)
             sizes = threads.submit(self._weigh, {name: one.pid for name, one in spared.items()})
             try:
                 kills = self._kill(seconds, say)
@@ -92,6 +94,10 @@ class Soak:
             self._work.send_one()
             self._work.approve_waiting()
             due += 1 / rate
+
+    def _experiment(self) -> None:
+        while not self._is_over.wait(EXPERIMENT_SECONDS):
+            self._work.experiment()
 
     def _kill(self, seconds: float, say: Callable[[str], None]) -> Counter[str]:
         kills, began = Counter[str](), time.monotonic()

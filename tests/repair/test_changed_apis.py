@@ -3,6 +3,7 @@ import pytest
 import mendflow
 from mendflow.model.repair import RepairBudget
 from tests.repair.repairing import repaired
+from tests.support.mocks import ScriptedChat
 
 DESK = """
 goal: Decide a refund request and pay it.
@@ -282,3 +283,27 @@ async def test_a_doubtful_successor_is_not_verified_with_no_expectation(server, 
     done = await repaired(text.replace("URL", server.url), cases, budget=budget)
 
     assert done.verdict in ("unproven", "unrepaired")
+
+
+@pytest.mark.parametrize("change", ["renamed", "moved", "in cents"])
+async def test_a_field_that_an_earlier_repair_reshapes_is_found_again(server, change):
+    shop(server, CHANGES[change])
+    reshape = "{**output, 'body': {**output.body, 'total': float(output.body.total)}}"
+    text = QUOTE.replace("  route:\n", f'    reshape: "${{{{ {reshape} }}}}"\n  route:\n')
+    done = await repaired(text.replace("URL", server.url), orders(1, 4, 9, 102, 105, 111))
+
+    assert await done.outputs(order=103) == await done.outputs(order=3)
+    diagnosis = done.report.diagnosis
+    assert (diagnosis.step, diagnosis.cause) == ("order", "interface_mismatch")
+
+
+async def test_a_model_is_not_blamed_for_another_part_of_the_condition_that_reads_it(server):
+    shop(server, CHANGES["as text"])
+    text = QUOTE.replace("${{ 0 <", "${{ steps.wish == 'refund' and 0 <").replace(
+        "  route:\n", "  wish: {kind: llm, model: openai/any, prompt: What is wanted}\n  route:\n"
+    )
+    provided = {"chat": ScriptedChat("refund")}
+    done = await repaired(text.replace("URL", server.url), orders(102, 105), provided=provided)
+
+    assert done.report.diagnosis.step in ("order", "route")
+    assert done.report.diagnosis.cause == "interface_mismatch"

@@ -38,7 +38,7 @@ class Operand:
 
 def findings(inquiry: Inquiry, misfit: Misfit) -> Iterator[Finding]:
     key, error = inquiry.failed_key, inquiry.error
-    operands = _at_fault(_operands(inquiry), misfit, inquiry.missing_key)
+    operands = _at_fault(_refused(inquiry, _operands(inquiry)), misfit, inquiry.missing_key)
     said = f"{inquiry.label(key)} failed: {' '.join(error.message[:300].split())}"
     shown: dict[str, Json] = {"seen": operands[0].value if operands else None}
     if operands and operands[0].unread:
@@ -148,6 +148,12 @@ def _operands(inquiry: Inquiry) -> list[Operand]:
     return operands
 
 
+def _refused(inquiry: Inquiry, operands: list[Operand]) -> list[Operand]:
+    """Those in the part of the expression that raised, if the error tells which."""
+    part = inquiry.error.details.get("part") or ""
+    return [one for one in operands if one.text in part] or operands
+
+
 def _at_fault(operands: list[Operand], misfit: Misfit, key: str | None) -> list[Operand]:
     def is_meant(value: Json) -> bool:
         match misfit:
@@ -237,6 +243,8 @@ def _has_worked(inquiry: Inquiry) -> bool:
 
 
 def _cause_of_missing_key(inquiry: Inquiry, operands: list[Operand]) -> Cause:
+    if inquiry.place[:1] == ("reshape",) and inquiry.kind(inquiry.failed_key) in SERVICES:
+        return "interface_mismatch"
     wanted = inquiry.missing_key or ""
     cut = {inquiry.run.key(node) for node in inquiry.abridged}
     operands = [operand for operand in operands if operand.origin not in cut]

@@ -4,6 +4,8 @@ import re
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from mendflow.repair.units import UNITS, Unit
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z]+")
 _KINDRED = [
     "total amount sum price cost charge value due gross net payable grand fee",
@@ -45,20 +47,6 @@ _KINDRED = [
     "age",
 ]
 _FAMILIES: dict[str, set[int]] = {}
-# What one of each unit is worth in the unit that a bare name usually means.
-UNITS = {
-    **dict.fromkeys(
-        ("cent", "minor", "pence", "penny", "pct", "percent", "percentage", "cm"), 0.01
-    ),
-    **dict.fromkeys(("ms", "milli", "millisecond", "g", "gram", "mm"), 0.001),
-    **dict.fromkeys(("dollar", "usd", "eur", "s", "sec", "second", "kg", "m", "meter", "metre"), 1),
-    "bp": 0.0001,
-    "micro": 1e-6,
-    "km": 1000,
-    "minute": 60,
-    "min": 60,
-    "hour": 3600,
-}
 _FILLERS = frozenset({"is", "has", "the", "of", "in", "new", "v", "2", "value", "data", "info"})
 # These turn a thing into another thing.
 _QUALIFIERS = frozenset(
@@ -85,9 +73,16 @@ for _number, _line in enumerate(_KINDRED):
         _FAMILIES.setdefault(_word, set()).add(_number)
 
 
-def unit_of(name: str) -> float | None:
+def unit_of(name: str) -> Unit | None:
     words = words_of(name)
     return UNITS.get(words[-1]) if words else None
+
+
+def may_name_a_unit(old: str, new: str) -> bool:
+    """Whether `new` is `old` with a last word that we do not know, as in `weight_stone`."""
+    ours, (*head, last) = _meaning(old), _meaning(new) or [""]
+    is_known = last in _FAMILIES or last.isdigit() or any(_word_likeness(a, last) for a in ours)
+    return not is_known and any(_word_likeness(a, b) for a in ours for b in head)
 
 
 @lru_cache(maxsize=65_536)

@@ -67,7 +67,12 @@ def failed(error: Exception, node: ast.AST, values: Sequence[Any]) -> Fault:
         return over_limit(f"{shown} needs a larger number than its type can hold")
     if isinstance(error, TypeError):
         given = " and ".join(types) or "no arguments"
-        return Fault("type", f"{shown} does not work on {given}; {_type_fix(types)}", types=types)
+        return Fault(
+            "type",
+            f"{shown} does not work on {given}; {_type_fix(types)}",
+            types=types,
+            part=source_of(node),
+        )
     if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("index", "rindex"):
         return Fault("value", f"{shown} finds nothing; test with `in` first")
     given = " and ".join(types)

@@ -122,14 +122,18 @@ def _at_reader(fix: Fix, use: Use, source: Source) -> str:
     )
 
 
-def at_producer(fixes: Sequence[Fix], producer: str, scene: Scene) -> Edit | None:
+def at_producer(
+    fixes: Sequence[Fix], producer: str, scene: Scene, is_raw: bool = False
+) -> Edit | None:
+    """The fixes come after any `reshape` that is there, or before it if they are to its input."""
     placed = scene.steps[producer]
     adapted = _adapted(fixes, (), lambda length: "output")
     if (earlier := placed.step.reshape) is not None:
         expression = sole_expression(split_text(earlier)) if isinstance(earlier, str) else None
         if expression is None:
             return None
-        adapted = f"[{adapted} for output in [{expression.source}]][0]"
+        first, then = (adapted, expression.source) if is_raw else (expression.source, adapted)
+        adapted = f"[{then} for output in [{first}]][0]"
     return put(scene.document, (*placed.path, "reshape"), marked(adapted))
 
 

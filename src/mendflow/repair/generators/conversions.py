@@ -1,5 +1,6 @@
 """Ways to turn a value into the same thing in another type, unit or normal form."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -136,7 +137,8 @@ def normal_forms(values: Sequence[Json]) -> Iterator[Conversion]:
 
 
 def scaled(conversion: Conversion, factor: float, cost: float) -> Conversion:
-    operation = f"/ {round(1 / factor)}" if factor < 1 else f"* {round(factor)}"
+    is_divided = factor < 1 and math.isclose(1 / factor, round(1 / factor))
+    operation = f"/ {round(1 / factor)}" if is_divided else f"* {factor:.12g}"
     name = f"{conversion.name} {operation}".strip()
     return conversion._replace(
         template=f"{conversion.template} {operation}", name=name, cost=conversion.cost + cost

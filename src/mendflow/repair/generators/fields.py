@@ -16,11 +16,18 @@ from mendflow.repair.generators.conversions import (
     retypings,
     scaled,
 )
-from mendflow.repair.generators.matching import FACTORS, FieldMatcher, Option, resembles
-from mendflow.repair.generators.uses import uses_in
+from mendflow.repair.generators.matching import (
+    BITS_FOR_A_UNIT,
+    FACTORS,
+    FieldMatcher,
+    Option,
+    resembles,
+)
+from mendflow.repair.generators.uses import uses_in, uses_in_reshape
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
 from mendflow.repair.sites import edits_for
+from mendflow.repair.units import Ratio
 from mendflow.repair.values import EACH, Path, kind_of, parts, paths_in, values_at
 
 _KEY_READ = re.compile(
@@ -34,6 +41,9 @@ def field_candidates(scene: Scene) -> Iterator[Candidate]:
     for producer in [None, *sorted(scene.suspects)]:
         if any(use.origin.producer == producer for use in uses):
             yield from _Producer(scene, producer, uses).candidates()
+    for producer in sorted(scene.suspects & scene.failed_steps):
+        if reads := uses_in_reshape(scene, producer):
+            yield from _Producer(scene, producer, reads, is_raw=True).candidates()
 
 
 class _Producer(FieldMatcher):
@@ -192,7 +202,20 @@ class _Producer(FieldMatcher):
         """A number that now comes as text may have changed its unit too."""
         fix, usual = option.fix, list(filter(is_number, before))
         numbers = [fix.conversion.apply(one) for one in odd if isinstance(one, str)]
-        if not all(map(is_number, numbers)) or not self._is_far(fix.path, numbers, usual):
+        is_numeric = bool(numbers) and all(map(is_number, numbers))
+        if is_numeric and (ratio := self._ratio(fix, odd)) != Ratio():
+            # The text names its unit, as "18.7 lb" does.
+            needs = option.needs if ratio.is_certain else max(option.needs, BITS_FOR_A_UNIT)
+            if ratio.factor != 1:
+                conversion = scaled(fix.conversion._replace(only_if="str"), ratio.factor, 0)
+                is_far = self._is_far(fix.path, [one * ratio.factor for one in numbers], usual)
+                cost = option.cost + 1.2 * is_far
+                wanted = max(needs, BITS_FOR_A_UNIT * is_far)
+                yield Option(replace(fix, conversion=conversion), cost, wanted, plausible=True)
+                option, needs = option._replace(cost=option.cost + 0.9), BITS_FOR_A_UNIT
+            yield option._replace(needs=needs, plausible=True)
+            return
+        if not is_numeric or not self._is_far(fix.path, numbers, usual):
             yield option
             return
         cost = option.cost + 0.6
@@ -299,8 +322,12 @@ class _Producer(FieldMatcher):
         path = fixes[0].path
         is_short = is_short and sum(use.origin.path[: len(path)] == path for use in self._uses) == 1
         edits, step = edits_for(sources) if sources else [], self._name
-        stays = sources and (is_short or all(fix.is_slip for fix in fixes))
-        if self._name and not stays and (edit := at_producer(fixes, self._name, scene)):
+        stays = sources and not self._is_raw and (is_short or all(fix.is_slip for fix in fixes))
+        if (
+            self._name
+            and not stays
+            and (edit := at_producer(fixes, self._name, scene, self._is_raw))
+        ):
             edits, sources = [edit], None
         if not edits:
             return

@@ -18,14 +18,19 @@ from mendflow.repair.generators.conversions import (
     scaled,
 )
 from mendflow.repair.generators.uses import Use, produced
-from mendflow.repair.names import likeness, means_something_else, unit_of
+from mendflow.repair.names import likeness, may_name_a_unit, means_something_else, unit_of
 from mendflow.repair.rounds import NoValue
 from mendflow.repair.scene import Scene
+from mendflow.repair.units import Ratio, ratio_between
 from mendflow.repair.values import EACH, Path, kind_of, values_at
 
 FACTORS = (0.01, 100, 0.001, 1000, 1 / 60, 60, 1 / 3600, 3600)
 # Names of the same family, and names that share a word.
 _ALIKE, _CLOSE = 0.5, 0.7
+# Pounds lie within the range of kilograms, so only expectations can tell the two apart.
+BITS_FOR_A_UNIT = 2
+_LABELLED = re.compile(r"\s*[-+]?\d[\d.,]*\s*°?([A-Za-z]{1,10})\s*")
+_UNIT_KEYS = ("unit", "units", "uom")
 
 
 class Option(NamedTuple):
@@ -36,13 +41,18 @@ class Option(NamedTuple):
 
 
 class FieldMatcher:
-    """What one producer gave in the failing and the passing cases, and what is read from it."""
+    """What one producer gave in the failing and the passing cases, and what is read from it.
 
-    def __init__(self, scene: Scene, name: str | None, uses: Sequence[Use]) -> None:
-        self._scene, self._name, self._all_uses = scene, name, uses
+    If `is_raw`, that is its answer before its `reshape`, which is then the reader.
+    """
+
+    def __init__(
+        self, scene: Scene, name: str | None, uses: Sequence[Use], *, is_raw: bool = False
+    ) -> None:
+        self._scene, self._name, self._all_uses, self._is_raw = scene, name, uses, is_raw
         self._uses = [use for use in uses if use.origin.producer == name]
-        self._failing = produced(scene, name, scene.failing)
-        self._passing = produced(scene, name, scene.passing)
+        self._failing = produced(scene, name, scene.failing, is_raw)
+        self._passing = produced(scene, name, scene.passing, is_raw)
         self._read = {use.origin.path: None for use in self._uses}
         failures = [r.outcome.failure for r in scene.rounds_in(None) if r.case in scene.failing]
         self._errors = " ".join(one.message for one in failures if one and one.type != "check")
@@ -101,7 +111,8 @@ class FieldMatcher:
             for other in sources
         )
         is_far = self._is_far(fix.path, values, before)
-        for conversion in _conversions(old, new, values):
+        ratio = self._ratio(fix, values)
+        for conversion in _conversions(ratio, values):
             converted = list(map(conversion.apply, values))
             if (
                 not converted
@@ -118,8 +129,10 @@ class FieldMatcher:
             total = cost + conversion.cost + 0.6 * (not is_like)
             stays_far = self._is_far(fix.path, converted, before)
             total += stays_far * (0.45 if before else 1.05)
+            is_in_doubt = not ratio.is_certain and not is_alias and is_number(converted[0])
             is_sure = (
                 is_explained
+                and not is_in_doubt
                 and conversion.cost < 0.8
                 and not stays_far
                 and (is_like or alike >= _ALIKE)
@@ -132,9 +145,27 @@ class FieldMatcher:
             yield Option(
                 replace(fix, conversion=conversion),
                 total,
-                0 if is_sure else needs_for(total),
+                0 if is_sure else max(needs_for(total), BITS_FOR_A_UNIT * is_in_doubt),
                 plausible and (conversion.cost < 0.8 or (is_far and is_like and not stays_far)),
             )
+
+    def _ratio(self, fix: Fix, values: list[Json]) -> Ratio:
+        """By the new name, the text after the number, or a new key such as `unit` beside it."""
+        old, new = _name(fix.path), _name(fix.source)
+        labels = [found[1] for one in values if (found := _LABELLED.fullmatch(str(one)))]
+        for key in _UNIT_KEYS:
+            beside = (*fix.source[:-1], key)
+            before = self._at(beside, self._passing)
+            labels += [
+                one for one in self._at(beside) if isinstance(one, str) and one not in before
+            ]
+        # A field that only got a wrapper keeps its name, and so its unit.
+        is_wrapped = fix.source[: len(fix.path)] == fix.path
+        named = unit_of(new) or (unit_of(old) if is_wrapped else None)
+        units = set(map(unit_of, labels)) or {named}
+        if len(units) > 1 or (labels and None in units) or may_name_a_unit(old, new):
+            return Ratio(is_certain=False)
+        return ratio_between(unit_of(old), units.pop(), self._scene.text)
 
     def _is_far(self, path: Path, values: list[Json], before: list[Json]) -> bool:
         """Whether these numbers are so unlike the usual ones that their unit may be another.
@@ -179,18 +210,17 @@ def _name(path: Path) -> str:
     return next((key for key in reversed(path) if isinstance(key, str)), "")
 
 
-def _conversions(old: str, new: str, values: list[Json]) -> Iterator[Conversion]:
-    ratio = (unit_of(new) or 1) / (unit_of(old) or 1)
+def _conversions(ratio: Ratio, values: list[Json]) -> Iterator[Conversion]:
     for conversion in (AS_IT_IS, *retypings(values)):
         conversion = conversion._replace(only_if=None)
         if not values or not is_number(conversion.apply(values[0])):
             yield conversion
             continue
         # Where the name gives another unit, to leave the number as it is needs the evidence.
-        yield conversion._replace(cost=conversion.cost + 0.9 * (ratio != 1))
-        if ratio != 1:
-            yield scaled(conversion, ratio, 0)
-        yield from (scaled(conversion, factor, 0.9) for factor in FACTORS[:6] if factor != ratio)
+        yield conversion._replace(cost=conversion.cost + 0.9 * (ratio.factor != 1))
+        if ratio.factor != 1:
+            yield scaled(conversion, ratio.factor, 0)
+        yield from (scaled(conversion, one, 0.9) for one in FACTORS[:6] if one != ratio.factor)
 
 
 def resembles(values: list[Json], before: list[Json]) -> bool:

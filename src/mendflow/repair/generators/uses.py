@@ -58,6 +58,17 @@ def uses_in(scene: Scene) -> list[Use]:
     return uses
 
 
+def uses_in_reshape(scene: Scene, step: str) -> list[Use]:
+    """What a step's `reshape` reads of its answer."""
+    uses: list[Use] = []
+    for site in scene.sites:
+        if (site.step, site.field) == (step, "reshape"):
+            resolver = _Resolver(site)
+            resolver.resolve(site.expression.tree, {"output": Origin(step, ())})
+            uses += resolver.uses.values()
+    return uses
+
+
 class _Resolver:
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -140,7 +151,9 @@ class _Resolver:
             self.uses[node].is_whole = False
 
 
-def produced(scene: Scene, producer: str | None, cases: frozenset[int]) -> list[Json]:
+def produced(
+    scene: Scene, producer: str | None, cases: frozenset[int], is_raw: bool = False
+) -> list[Json]:
     """The producer's values in these cases, those that missed its checks included."""
     if producer is None:
         return [one.names["inputs"] for one in scene.rounds_in(None) if one.case in cases]
@@ -149,6 +162,9 @@ def produced(scene: Scene, producer: str | None, cases: frozenset[int]) -> list[
     for round_, execution in scene.executions(producer, cases):
         answer = answer_of(execution)
         if answer is NoValue.UNKNOWN:
+            continue
+        if is_raw:
+            values.append(answer)
             continue
         try:
             if reshape is not None and not execution.has_value:
