@@ -109,7 +109,8 @@ def describe(result: Result) -> str:
         price = "cost unknown" if usage.usd is None else f"${usage.usd:.6f}"
         facts += [f"{usage.tokens:,} tokens", price]
     if result.healed_from:
-        facts.append(f"healed on version {result.version}")
+        went = "healed" if result.status == "succeeded" else "continued"
+        facts.append(f"{went} on version {result.version}")
     lines = [f"{result.status} ({', '.join(facts)})" if facts else result.status]
     if error := result.error:
         where = f"step {error.step}: " if error.step else ""

@@ -174,10 +174,14 @@ class Client:
         await self._bus.client.flush()
         return (Token.model_validate_json(one.data) async for one in subscription.messages)
 
-    async def approve(self, workflow: str, id: str, step: str, note: str | None = None) -> str:
+    async def approve(
+        self, workflow: str, id: str, step: str | None = None, note: str | None = None
+    ) -> str:
         return await self._control(workflow, id, "approve", step, {"note": note})
 
-    async def reject(self, workflow: str, id: str, step: str, note: str | None = None) -> str:
+    async def reject(
+        self, workflow: str, id: str, step: str | None = None, note: str | None = None
+    ) -> str:
         return await self._control(workflow, id, "reject", step, {"note": note})
 
     async def event(self, workflow: str, id: str, name: str, data: Any = None) -> str:

@@ -112,7 +112,7 @@ def precedent_of(trace: Trace, step: str | None, cause: Cause) -> Precedent:
 def findings(inquiry: Inquiry, precedents: Sequence[Precedent]) -> Iterator[Finding]:
     """They outweigh a guess at the cause, but not what this run itself shows."""
     looks = symptom(inquiry)
-    alike = [one for one in precedents if one.symptom == looks]
+    alike = [one for one in precedents if one.symptom == looks and one.count]
     total = sum(one.count for one in alike)
     for precedent in alike:
         weight = 0.72 * precedent.count / (total + 0.1)

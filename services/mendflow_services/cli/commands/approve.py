@@ -9,7 +9,7 @@ from mendflow_services.cli.remote import with_client
 
 def configure(parser: argparse.ArgumentParser) -> None:
     console.add_task_arguments(parser)
-    parser.add_argument("path", help="the step, such as `review` or `orders[3].review`")
+    parser.add_argument("path", nargs="?", help="if several wait: `review` or `orders[3].review`")
     parser.add_argument("--reject", action="store_true")
     parser.add_argument("--note", help="the workflow reads it as the `note` of the step")
 

@@ -31,5 +31,8 @@ def main(args: argparse.Namespace) -> int:
     write_new(new)
     lines = [*(f"Wrote {path}" for path in new), "", "Try it:"]
     lines += [f"  cd {shlex.quote(str(args.folder))}"] if args.folder != Path() else []
-    lines += ["  mendflow run refund.yaml --cases cases.csv", "  pytest"]
+    lines += [
+        "  mendflow run refund.yaml --cases cases.csv",
+        "  python -m pytest  # once pytest is installed beside mendflow",
+    ]
     return console.print_reply(args, {"files": list(map(str, new))}, "\n".join(lines))

@@ -79,7 +79,7 @@ def main(args: argparse.Namespace) -> int:
         if args.output:
             _write(args, path, after)
     data = report.model_dump(mode="json", exclude={"learned"}) | {"diff": diff}
-    console.print_reply(args, data, _describe(report, diff))
+    console.print_reply(args, data, _describe(report, diff, args))
     return 0 if report.verdict in ("healthy", "verified") else 1
 
 
@@ -163,7 +163,15 @@ def _calling(source: str, old: str, new: str) -> Patch:
     )
 
 
-def _describe(report: RepairReport, diff: str | None) -> str:
+def _advice(report: RepairReport, args: argparse.Namespace) -> list[str]:
+    if report.verdict == "unproven" and args.output:
+        return [f"next: read the patch; `mendflow run {args.output}` tries it with real effects"]
+    if report.verdict == "unrepaired" and report.diagnosis.workflow_at_fault:
+        return ["next: more cases with `expected`, --model or --previous widen the search"]
+    return []
+
+
+def _describe(report: RepairReport, diff: str | None, args: argparse.Namespace) -> str:
     trials, usage = report.trials, report.usage
     lines = [f"{report.verdict}: {report.reason}"]
     if report.diagnosis.cause:
@@ -172,6 +180,7 @@ def _describe(report: RepairReport, diff: str | None) -> str:
     if report.patch and diff:
         lines += [f"patch: {report.patch.summary}", "", *diff.splitlines(), ""]
     lines += [f"for a person to decide: {reason}" for reason in report.needs_person]
+    lines += _advice(report, args)
     cost = f", {usage.tokens:,} tokens" if usage.tokens else ""
     lines.append(
         f"{trials.screened:,} candidates screened; {trials.replayed:,} trials replayed "

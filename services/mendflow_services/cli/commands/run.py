@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from itertools import count
 from pathlib import Path
 from typing import TextIO
 
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--library", metavar="DIR", help="where `call` also finds workflows")
     console.add_tools_flag(parser)
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="cases to run at once")
-    parser.add_argument("--record", type=Path, metavar="DIR", help="write each run's log there")
+    parser.add_argument("--record", type=Path, metavar="DIR", help="add each run's log to it")
     for decision in ("approve", "reject"):
         parser.add_argument(
             f"--{decision}", action="append", default=[], metavar="STEP", help=f"{decision} it"
@@ -108,6 +109,8 @@ async def _run_all(
     host = Host(announce=_Answers(args).announce, publish_token=_show_token)
     turns = asyncio.Semaphore(args.jobs)
     failures = 0
+    names = (args.record / f"{workflow.name}-{number}.jsonl" for number in count(1))
+    free_names = (path for path in names if not path.exists())
     async with open_runtime(settings, FolderLibrary.beside(args.file, args.library)) as runtime:
 
         async def run_one(task: Task) -> list[Event]:
@@ -121,7 +124,7 @@ async def _run_all(
                 log = await asyncio.shield(runs[-1])
                 runs.pop()
                 if args.record:
-                    write_log(args.record / f"{workflow.name}-{number}.jsonl", log)
+                    write_log(next(free_names), log)
                 result = result_of(log)
                 print(_line(args, result, f"case {number} of {len(tasks)}"), file=out, flush=True)
                 failures += result.status != "succeeded"

@@ -1,4 +1,4 @@
-"""List the live services, and say what any queued runs are waiting for."""
+"""List the live services, and say what queued and parked runs are waiting for."""
 
 import argparse
 
@@ -6,6 +6,11 @@ from mendflow.client import Client
 from mendflow.model.base import Json
 from mendflow_services.cli import console
 from mendflow_services.cli.remote import with_client
+
+_APPROVALS = """
+SELECT workflow, split_part(run, '.', 2) AS id, path, left(ask, 80) AS ask
+FROM approvals ORDER BY asked_at LIMIT 10
+"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +30,15 @@ def main(args: argparse.Namespace) -> int:
     print(f"\n{status['running']:,} running, {status['parked']:,} parked")
     for one in status["waiting"]:
         print(console.printable(f"{one['runs']:,} of {one['workflow']} waiting: {one['reason']}"))
+    if status["parked"] and any(one["service"] == "monitor" for one in status["services"]):
+        _print_approvals()
     return 0
+
+
+def _print_approvals() -> None:
+    if waiting := with_client(lambda client: client.sql(_APPROVALS)):
+        print("\nWaiting longest for `mendflow approve WORKFLOW ID`:")
+        console.print_table(list(waiting[0]), (list(one.values()) for one in waiting))
 
 
 def _note(service: dict[str, Json]) -> str:

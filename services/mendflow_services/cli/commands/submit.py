@@ -37,12 +37,21 @@ def main(args: argparse.Namespace) -> int:
         raise BadInputError("--cases: goes with --goal; for a workflow use `mendflow run --cases`")
     if args.goal is not None and args.version:
         raise BadInputError("--version: a goal has none; name the plan's workflow instead")
+    if args.workflow and Path(args.workflow).suffix in (".yaml", ".yml", ".json"):
+        raise BadInputError(
+            f"{args.workflow}: this is a file; `mendflow deploy` it, then submit by its `name`"
+        )
     workflow = GOAL if args.workflow is None else args.workflow
     inputs = console.object_argument("--input", args.input)
     expected = args.expected and console.object_argument("--expected", args.expected)
     shared = {"id": args.id, "expected": expected, "priority": args.priority}
 
     async def submit(client: Client) -> int:
+        earlier = await client.result(workflow, args.id) if args.id else None
+        if earlier and earlier.status != "rejected":
+            console.say(
+                f"{args.id} has run before, and an id runs once; use another for a new run."
+            )
         if args.goal is None:
             task = await client.submit(workflow, inputs, version=args.version, **shared)
         else:
@@ -58,6 +67,9 @@ def main(args: argparse.Namespace) -> int:
             result = await client.wait(workflow, task, healing=args.healing, timeout=args.timeout)
         except TimeoutError:
             raise MendflowError(f"no Result yet; the task goes on, see `{later}`") from None
+        except asyncio.CancelledError:
+            console.say(f"The task goes on; see `{later}`.")
+            raise
         finally:
             if telling:
                 telling.cancel()

@@ -19,6 +19,7 @@ _RARE_METHODS = {
     *("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK"),
 }
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_UNMARKED = re.compile(r"(?<![$'{])\{\{ *(?:inputs|steps|item|state)\b[\w.]{0,80} *\}\}")
 _OWN_PARAMS = {
     **dict.fromkeys(("num_retries", "max_retries"), "retry"),
     **dict.fromkeys(("stream", "stream_options"), "stream"),
@@ -108,6 +109,10 @@ def _chat_problems(step: kinds.LlmStep | kinds.AgentStep, path: KeyPath) -> Iter
         if not is_computed(message) and not (isinstance(message, dict) and "role" in message):
             fix = "write it as {role: user, content: ...}"
             yield error((*path, "messages", number), "this message has no `role`", fix)
+    for field in ("prompt", "system"):
+        if found := _UNMARKED.search(str(getattr(step, field) or "")):
+            cause = f"`{found[0]}` is sent as it stands, since it has no `$`"
+            yield warning((*path, field), cause, f"write ${found[0]}")
     if step.schema_ is not None:
         yield from problems_of_schema(step.schema_, (*path, "schema"))
     for name, value in step.params.items() if isinstance(step.params, dict) else ():
