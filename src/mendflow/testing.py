@@ -171,7 +171,7 @@ def _play(
     if log:
         state = RunState.of(unseal(event, secrets) for event in log)
         old = state.admitted.task
-        expected = None if inputs else (old.expected or {}) | (state.feedback or {})
+        expected = None if inputs else state.expected
         task = new_task(workflow, {**old.inputs, **(inputs or {})}, expected)
         task = task.model_copy(update={"expected_text": old.expected_text, "budget": old.budget})
     else:

@@ -1,10 +1,12 @@
 """Approvals, events and cancels."""
 
+import re
+
 import pytest
 
 from mendflow import BadInputError
 from tests.support import plain
-from tests.support.cluster import eventually
+from tests.support.cluster import Cluster, eventually
 from tests.support.mocks import Response
 
 REVIEW = """
@@ -39,6 +41,19 @@ def test_an_approval_is_announced_and_the_first_decision_stands(system):
     assert "already approved" in plain.control(system, decision | {"action": "reject"})["error"]
     result = system.client.wait("review", "yes", timeout=60)
     assert result.outputs == {"went": "granted", "note": "fine"}
+
+
+def test_the_status_lists_a_waiting_approval_whose_path_need_not_be_typed(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        cluster.start("planner", "executor", "monitor")
+        cluster.deploy(REVIEW)
+        cluster.client.submit("review", id="listed")
+        eventually(lambda: re.search(r"review +listed +ask +May we", cluster.cli("status").stdout))
+
+        assert cluster.cli("approve", "review", "listed").returncode == 0
+        again = cluster.cli("submit", "review", "--id", "listed", "--wait")
+        assert "granted" in again.stdout
+        assert "has run before" in cluster.cli("submit", "review", "--id", "listed").stderr
 
 
 def test_the_command_line_rejects(system):

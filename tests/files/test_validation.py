@@ -99,6 +99,7 @@ def test_a_mistake_is_one_error_with_its_place_and_fix(step, place, words):
         put(1, effect="write"),
         {**LLM, "prompt": "${{ secrets.KEY }}"},
         {**LLM, "params": {"num_retries": 2}},
+        {**LLM, "prompt": "Answer {{ inputs.question }}"},
     ],
 )
 def test_a_doubtful_step_is_a_warning(step):

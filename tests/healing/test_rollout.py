@@ -35,6 +35,30 @@ def test_after_an_outage_the_runs_are_retried_together_or_one_by_one(desk):
     assert len(desk.shop.sent("GET")) == 5
 
 
+def test_a_write_whose_answer_is_read_is_not_settled_without_one(desk):
+    desk.deploy("off", WORKFLOW.replace("steps.order.body.total", "steps.pay.body.total"))
+    desk.shop.on("POST", "/payments", Response(hang_up=True))
+    [task] = desk.run(1, "failed")
+    with pytest.raises(BadInputError, match=r"reads steps\.pay\.body\.total"):
+        desk.client.settle(desk.name, task, happened=True)
+
+    desk.client.settle(desk.name, task, happened=True, value={"body": {"total": 7}})
+    eventually(lambda: desk.latest(task).outputs == {"refunded": 7})
+
+
+def test_a_deploy_says_when_it_drops_a_repair(desk):
+    desk.healed(desk.break_after_passing(2, heal="auto"))
+    file = desk.cluster.folder / "brought-home.yaml"
+
+    file.write_text(desk.client.source(desk.name, 1))
+    assert (
+        "lacks changes that mendflow made in version 2" in desk.cluster.cli("deploy", file).stderr
+    )
+    desk.client.rollback(desk.name)
+    file.write_text(desk.client.source(desk.name, 2) + "goal: Refund an order.\n")
+    assert desk.cluster.cli("deploy", file).stderr == ""
+
+
 def test_a_write_in_doubt_is_left_to_be_settled(desk):
     desk.deploy("off")
     desk.shop.on("POST", "/payments", Response(hang_up=True))
@@ -42,6 +66,7 @@ def test_a_write_in_doubt_is_left_to_be_settled(desk):
     incident = desk.incident(runs=1)["id"]
     with pytest.raises(BadInputError, match="mendflow settle"):
         desk.client.retry(desk.name, task)
+    assert f"settle {desk.name} {task} " in desk.client.incident(incident)["next_command"]
     desk.client.retry_incident(incident)
     eventually(lambda: list(desk.client.incident(incident)["runs"].values()) == ["left"])
     desk.client.settle(desk.name, task, happened=True)

@@ -76,6 +76,9 @@ def test_a_csv_cell_that_looks_like_a_number_matches_that_text_as_it_does_in_a_r
 def test_recorded_runs_serve_as_cases():
     assert main(["run", "shipping.yaml", "--cases", "cases.jsonl", "--record", "logs"]) == 1
 
+    assert main(["run", "shipping.yaml", "--input", '{"total": 5}', "--record", "logs"]) == 0
+    assert len(list(Path("logs").iterdir())) == len(EXAMPLE["json"].splitlines()) + 1
+
     assert main([*REPAIR, "--traces", "logs"]) == 0
     assert main(["run", "fixed.yaml", "--cases", "cases.jsonl"]) == 0
 

@@ -97,7 +97,7 @@ def _by_task(logs: list[list[Event]], workflow: str) -> list[RecordedCase]:
     for some in runs.values():
         some.sort(key=lambda log: RunId.parse(RunState.of(log).admitted.run).number)
         last = RunState.of(some[-1])
-        expected = (last.admitted.task.expected or {}) | (last.feedback or {})
+        expected = last.expected
         task = last.admitted.task.model_copy(update={"expected": expected or None})
         cases.append(RecordedCase(task, some))
     return cases

@@ -59,12 +59,11 @@ async def read_cases(
         if not logs:
             return None
         logs = [_as_of(experiment.at, log) for log in logs]
-        task, feedback = logs[-1].state.admitted.task, logs[-1].state.feedback
+        task, known = logs[-1].state.admitted.task, logs[-1].state.expected
         try:
             inputs = resolve_inputs(workflow, task.inputs)
         except BadInputError:
             continue
-        known = (task.expected or {}) | (feedback or {})
         expected = {name: value for name, value in known.items() if name in workflow.outputs}
         task = task.model_copy(update={"inputs": inputs, "expected": expected or None})
         cases.append(RecordedCase(task, [log.events for log in logs]))

@@ -12,9 +12,12 @@ from mendflow.adapters.bus import channels, layout
 from mendflow.engine.state import RunState
 from mendflow.model.base import BadInputError, Json
 from mendflow.model.events import Fork, Settlement, Signalled
+from mendflow.model.failures import IN_DOUBT
+from mendflow.model.graph import compile_workflow
 from mendflow.model.identity import step_id
 from mendflow.model.inputs import check_expected
 from mendflow.model.messages import Control, Controlled, FeedbackGiven, TaskRef, TaskRuns
+from mendflow.model.problems import listed
 from mendflow.model.values import UnfitValueError, as_json
 from mendflow_services.service import Service
 
@@ -22,8 +25,6 @@ T = TypeVar("T")
 
 # A task is acknowledged before it is admitted, so a request may get here first.
 ADMISSION_SECONDS = 5.0
-# The failures that only a person can settle.
-IN_DOUBT = ("outcome_unknown", "effect_changed")
 
 
 class Controls:
@@ -126,7 +127,16 @@ class Controls:
         path = failure.step or ""
         if control.step not in (None, path, step_id(path)):
             raise BadInputError(f"the effect in doubt is {path}, not {control.step}")
-        fork = Fork(of=admitted.run, by_person=True, settled={path: _settlement(control.data)})
+        word = _settlement(control.data)
+        workflow = await self._service.versions.workflow(control.workflow, admitted.version or 0)
+        read = compile_workflow(workflow).fields_read(step_id(path))
+        # The first word stands, so one on which the run must fail could not be taken back.
+        if word.happened and word.value is None and read:
+            raise BadInputError(
+                f"the workflow reads {listed(read, 'and', 4)}; give the answer that {path} got as "
+                "its value (--value JSON), or cancel the task"
+            )
+        fork = Fork(of=admitted.run, by_person=True, settled={path: word})
         run = await self._runs.fork(state, admitted.version or 0, fork)
         if run is None:
             raise BadInputError(f"{path} was already settled, and the first word stands")

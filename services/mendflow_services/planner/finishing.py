@@ -15,11 +15,11 @@ from mendflow.adapters.bus.leases import Leases
 from mendflow.engine.state import RunState
 from mendflow.model.base import BadInputError
 from mendflow.model.events import Fork
+from mendflow.model.failures import IN_DOUBT
 from mendflow.model.identity import RunId
 from mendflow.model.incidents import OWN_PLATFORM, Done, Incident, IncidentRef, Preview, Repair
 from mendflow.model.messages import TaskRef
 from mendflow_services.chores import Chores
-from mendflow_services.planner.control import IN_DOUBT
 from mendflow_services.planner.preview import preview_steps
 from mendflow_services.planner.releases import Releases
 from mendflow_services.service import Service

@@ -122,7 +122,7 @@ def _task_for(workflow: Workflow, log: RunLog) -> Task | None:
         inputs = resolve_inputs(workflow, task.inputs)
     except BadInputError:
         return None
-    expected = ((task.expected or {}) | (log.state.feedback or {})) or None
+    expected = log.state.expected or None
     return task.model_copy(update={"inputs": inputs, "expected": expected})
 
 

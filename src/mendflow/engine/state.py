@@ -131,6 +131,11 @@ class RunState:
                 ) from None
         return state
 
+    @property
+    def expected(self) -> dict[str, Json]:
+        """What the task expected, with any feedback since."""
+        return (self.admitted.task.expected or {}) | (self.feedback or {})
+
     def apply(self, event: Event) -> None:
         self._applied += 1
         match event:

@@ -12,6 +12,9 @@ Outcome = Literal["none", "failed", "unknown"]
 # No retry, `on_error` or `on_item_error` catches these.
 FATAL = frozenset({"budget", "outcome_unknown", "effect_changed"})
 
+# The failures that only a person can settle.
+IN_DOUBT = ("outcome_unknown", "effect_changed")
+
 
 class Failure(Record):
     type: str

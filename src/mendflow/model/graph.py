@@ -6,7 +6,13 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from mendflow.model.base import Json
-from mendflow.model.expressions import Expression, Template, compile_condition, compile_template
+from mendflow.model.expressions import (
+    Expression,
+    Template,
+    compile_condition,
+    compile_template,
+    spell,
+)
 from mendflow.model.steps import (
     AgentStep,
     AnyOf,
@@ -115,6 +121,19 @@ class Graph:
     outputs: dict[str, Template]
     checks: list[Expression]
 
+    def fields_read(self, step_id: str) -> list[str]:
+        """What any expression reads inside that step's value, as `steps.pay.body.id`."""
+        steps = (step for _, step in walk(self.workflow.steps))
+        compiled = [one.compile() for step in steps for one in formulas(step)]
+        read = (
+            reference
+            for one in (*compiled, *self.outputs.values(), *self.checks)
+            for expression in _expressions_in(one)
+            for reference in expression.references
+        )
+        inside = (one for one in read if one.root == "steps" and one.keys[:1] == (step_id,))
+        return sorted({spell("steps", one.keys) for one in inside if len(one.keys) > 1})
+
     @cached_property
     def wants(self) -> list[str]:
         """The capabilities that a run may come to need of an executor."""
@@ -160,6 +179,12 @@ def _compile_block(steps: Mapping[str, Step]) -> Block:
     return Block(nodes, waits, roots, is_chain)
 
 
+def _expressions_in(compiled: Template | Expression) -> list[Expression]:
+    if isinstance(compiled, Template):
+        return [expression for _, expression in compiled.expressions]
+    return [compiled]
+
+
 def _compile_node(step_id: str, step: Step) -> Node:
     rendered = [name for name, _ in _given(step, step.rendered)]
     node = Node(step_id, step, edges_of(step), dict(_given(step, step.verbatim)), rendered)
@@ -168,13 +193,11 @@ def _compile_node(step_id: str, step: Step) -> Node:
         compiled, name = formula.compile(), str(formula.place[0])
         if isinstance(compiled, Template):
             node.templates[name] = compiled
-            expressions = [expression for _, expression in compiled.expressions]
         else:
             node.conditions.setdefault(name, []).append(compiled)
-            expressions = [compiled]
         node.mentions.update(
             str(reference.keys[0])
-            for expression in expressions
+            for expression in _expressions_in(compiled)
             for reference in expression.references
             if reference.root in ("steps", "errors")
         )

@@ -8,6 +8,8 @@ from pydantic import Field, StringConstraints
 
 from mendflow.model.base import Json, Record
 from mendflow.model.diagnosis import Diagnosis, Specification
+from mendflow.model.failures import IN_DOUBT
+from mendflow.model.identity import RunId
 from mendflow.model.messages import Usage
 from mendflow.model.repair import RepairReport, Trials, Verdict
 from mendflow.model.steps import Name
@@ -146,6 +148,10 @@ class Incident(Record):
             return None
         if repair and status in ("proposed", "canary"):
             return f"mendflow promote {repair.workflow} {repair.version}"
+        symptom = (self.diagnosis and self.diagnosis.symptom) or ""
+        if status != "finishing" and symptom.startswith(IN_DOUBT):
+            task = RunId.parse(self.sample).task
+            return f"mendflow settle {self.workflow} {task} --happened, or --not-happened"
         return f"mendflow {'stop' if status == 'finishing' else 'retry'} {self.id}"
 
 

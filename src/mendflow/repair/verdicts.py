@@ -106,7 +106,9 @@ def _doubts(draft: Draft) -> Iterator[str]:
         before, after = draft.root.outcomes[case], draft.outcomes[case]
         is_moved = before.failure is not None or drifted(before, after)
         if after.undecided and (is_moved or len(after.undecided) > len(before.undecided)):
-            yield f"it would take a new effect to tell whether `{after.undecided[0]}` holds"
+            first, *others = after.undecided
+            more = f", and so for {len(others)} more checks or expected outputs" * bool(others)
+            yield f"it would take a new effect to tell whether `{first}` holds{more}"
         failed_at = after.executions.get((before.failure and before.failure.step) or "")
         if (
             failed_at

@@ -41,5 +41,5 @@ async def _warn_of_lost_lines(client: Client, name: str, *versions: int) -> None
     if made - written - new:
         console.say(
             f"This file lacks changes that mendflow made in version {versions[1]}. See them with "
-            f"`mendflow versions {name} --show {versions[1]}`; `mendflow rollback {name}` goes back."
+            f"`mendflow versions {name} --show {versions[1]}`; `mendflow rollback` goes back."
         )

@@ -8,7 +8,7 @@ from mendflow_services.cli import console
 from mendflow_services.cli.remote import with_client
 
 _APPROVALS = """
-SELECT workflow, split_part(run, '.', 2) AS id, path, left(ask, 80) AS ask
+SELECT workflow, id, path, left(ask, 80) AS ask
 FROM approvals ORDER BY asked_at LIMIT 10
 """
 
