@@ -9,6 +9,7 @@ from nats.aio.msg import Msg
 
 from mendflow.adapters.bus import channels, headers
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import MendflowError
 from mendflow.model.messages import DeadLetter
@@ -37,7 +38,7 @@ class Deliveries:
             try:
                 await self.handlers[consumer](message)
             except (*BUS_ERRORS, UnavailableError) as error:
-                logger.warning("a message on %s must wait: %r", message.subject, error)
+                logger.warning("a message on %s must wait: %s", message.subject, cause_of(error))
                 await message.nak(delay=1)
             except Exception as error:
                 logger.exception("a message on %s was not handled", message.subject)

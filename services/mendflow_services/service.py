@@ -27,6 +27,7 @@ from mendflow.adapters.bus.access import (
     tls_of,
 )
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, encode, patiently
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
 from mendflow.adapters.bus.provision import provision
 from mendflow.adapters.bus.runs import Runs
@@ -187,7 +188,9 @@ class Service:
         for subject, handle in self._plain_subscribers.items():
             await self.bus.client.subscribe(subject, cb=handle)
         self.answer(channels.replay_by(self.name), self._deliveries.replay)
-        await patiently(self._broker.start, "subscribing")
+        # One by one: starting a FastStream subscriber twice leaves its workers on an old queue.
+        for subscriber in self._broker.subscribers:
+            await patiently(subscriber.start, "subscribing")
         await patiently(self.bus.client.flush, "subscribing")
         self._is_serving = True
         logger.info("%s is running as process %d", self.id, os.getpid())
@@ -260,7 +263,7 @@ class Service:
                 bad_input=isinstance(error, BadInputError),
             )
         except BUS_ERRORS as error:
-            return Reply(ok=False, error=f"the bus is not available ({error!r}); try again")
+            return Reply(ok=False, error=f"the bus is not available ({cause_of(error)}); try again")
         except Exception as error:
             logger.exception("a request on %s failed", message.subject)
             return Reply(ok=False, error=f"the {self.name} failed ({error!r}); see its log")

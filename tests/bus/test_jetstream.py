@@ -10,10 +10,12 @@ import pytest
 from nats.js.errors import APIError, ObjectNotFoundError
 
 from mendflow.adapters.bus import backups, layout, storage
+from mendflow.adapters.bus.buckets import Bucket
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, patiently
 from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.adapters.bus.provision import provision, provision_bucket, readable_streams
 from mendflow.model.base import BadInputError, MendflowError
+from mendflow.model.incidents import Done
 from mendflow.model.settings import Settings
 from tests.support.cluster import PATIENCE, Cluster
 
@@ -140,3 +142,24 @@ async def test_a_silent_server_is_left_though_it_takes_no_more_data(tmp_path):
                 silent.kill(silent.brokers[0])
                 flooding.cancel()
                 await asyncio.gather(flooding, return_exceptions=True)
+
+
+async def test_a_large_value_that_is_replaced_leaves_no_copy_and_fails_no_reader(bus, monkeypatch):
+    await provision(bus.js, 1)
+    bucket = Bucket(bus, "notes", Done)
+    await bucket.provision()
+
+    async def write(letter):
+        await bucket.update("key", lambda _: Done(message=letter * bus.client.max_payload))
+
+    for letter in "aba":
+        await write(letter)
+    assert len(await (await bus.js.object_store(layout.BLOBS)).list(ignore_deletes=True)) == 1
+
+    async def replace_first(*blob):
+        monkeypatch.undo()
+        await write("c")
+        return await bus.js.read_object(*blob)
+
+    monkeypatch.setattr(bus.js, "read_object", replace_first)
+    assert set((await bucket.get("key")).message) == {"c"}

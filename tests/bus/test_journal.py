@@ -5,6 +5,7 @@ import time
 from contextlib import aclosing
 
 import pytest
+from nats.js import JetStreamContext
 
 from mendflow import MendflowError
 from mendflow.adapters.bus import channels, layout, reading
@@ -114,6 +115,34 @@ async def test_streams_of_a_later_format_are_refused(bus):
     await bus.js.update_stream(config, description=f"mendflow format {layout.FORMAT + 1}")
     with pytest.raises(MendflowError, match="upgrade mendflow"):
         await provision(bus.js, 1)
+
+
+async def test_handlers_still_get_messages_after_a_start_that_failed_halfway(
+    cluster, bus, monkeypatch
+):
+    handled, calls = asyncio.Queue(), []
+    subscribe = JetStreamContext.subscribe
+
+    async def fail_once(self, subject, **options):
+        calls.append(subject)
+        if len(calls) == 2:
+            raise TimeoutError
+        return await subscribe(self, subject, **options)
+
+    monkeypatch.setattr(JetStreamContext, "subscribe", fail_once)
+    service = Service("tester", Settings(nats_url=cluster.url))
+    await service.connect()
+    service.consume(channels.FEEDBACK, handled.put, workers=2)
+    service.consume(channels.SUBMIT, handled.put, workers=2)
+    running = asyncio.create_task(service.run())
+    while service.why_not_ready():
+        await asyncio.sleep(0.01)
+    await bus.send(channels.SUBMIT, Task(id="t", workflow="w"))
+    assert (await handled.get()).id == "t"
+    await bus.send(channels.FEEDBACK, FeedbackGiven(run=RUN))
+    assert (await handled.get()).run == RUN
+    service.stopping.set()
+    await running
 
 
 async def test_a_message_that_always_fails_is_buried_and_blocks_nothing(cluster, bus):

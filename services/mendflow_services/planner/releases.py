@@ -16,9 +16,9 @@ from mendflow.model.versions import (
     Deployed,
     Promote,
     Release,
-    Rollback,
     Version,
     VersionRef,
+    WorkflowRef,
 )
 from mendflow_services.service import Service
 
@@ -125,7 +125,7 @@ class Releases:
             await self._announce(name, "rollback", message, release, once, canary=canary.version)
         self._note(name, release)
 
-    async def roll_back(self, request: Rollback) -> Deployed:
+    async def roll_back(self, request: WorkflowRef) -> Deployed:
         name = request.workflow
         release = await self._versions.roll_back(name)
         await self._announce(name, "rollback", f"version {release.live} of {name} is live", release)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from nats.js.errors import NoStreamResponseError, NotFoundError
-from pydantic import ValidationError
 
 from mendflow.adapters.bus import (
     channels,
@@ -20,15 +19,15 @@ from mendflow.adapters.bus import (
     reading,
     storage,
 )
-from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, encode
+from mendflow.adapters.bus.connection import BUS_ERRORS, Bus, UnavailableError, validated
 from mendflow.adapters.bus.goals import GoalStore
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.adapters.bus.layout import Channel, M
 from mendflow.adapters.bus.results import Bell, follow_singly, read_results
 from mendflow.adapters.bus.status import read_status
 from mendflow.adapters.bus.versions import Versions
 from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import parse_workflow, read_source
-from mendflow.model.base import BadInputError, explain
 from mendflow.model.experiments import StartExperiment
 from mendflow.model.goals import GoalRef, GoalTask
 from mendflow.model.incidents import SpecAction, SpecsRequest
@@ -44,7 +43,7 @@ from mendflow.model.messages import (
     TaskRuns,
     Token,
 )
-from mendflow.model.versions import Deploy, Promote, Rollback, VersionRef
+from mendflow.model.versions import Deploy, Promote, VersionRef, WorkflowRef
 
 _REJECTIONS_KEPT = 10_000
 
@@ -81,7 +80,7 @@ class Client:
         priority: int = 0,
     ) -> str:
         """Send a task, and return its id once it cannot be lost."""
-        task = _valid(
+        task = validated(
             Task,
             id=uuid.uuid4().hex if id is None else id,
             workflow=workflow,
@@ -108,7 +107,7 @@ class Client:
 
         Each of `cases` has `inputs` and `expected`, and the plan must pass it.
         """
-        task = _valid(
+        task = validated(
             GoalTask,
             id=uuid.uuid4().hex if id is None else id,
             goal=goal,
@@ -127,7 +126,7 @@ class Client:
 
         Raises TimeoutError after `timeout` seconds.
         """
-        _valid(TaskRef, workflow=workflow, id=id)
+        validated(TaskRef, workflow=workflow, id=id)
         subject = channels.RESULT.to(workflow=workflow, id=id)
         async with asyncio.timeout(timeout), Bell(self._bus, subject) as bell:
             while True:
@@ -154,7 +153,7 @@ class Client:
 
     async def result(self, workflow: str, id: str) -> Result | None:
         """A task's latest Result, if it has one yet."""
-        _valid(TaskRef, workflow=workflow, id=id)
+        validated(TaskRef, workflow=workflow, id=id)
         subject = channels.RESULT.to(workflow=workflow, id=id)
         with _bus_errors():
             entry = await reading.last(self._bus, layout.RESULTS.name, subject)
@@ -201,11 +200,13 @@ class Client:
 
     async def retry(self, workflow: str, id: str) -> str:
         """Have a failed task go on in the live version. No effect that was made is made again."""
-        task = _valid(TaskRef, workflow=workflow, id=id)
+        task = validated(TaskRef, workflow=workflow, id=id)
         return (await self._bus.ask(healing.RETRY_TASK, task)).message
 
     async def erase(self, workflow: str, id: str) -> None:
-        await self._bus.ask(channels.ERASE, _valid(TaskRef, workflow=workflow, id=id), timeout=120)
+        await self._bus.ask(
+            channels.ERASE, validated(TaskRef, workflow=workflow, id=id), timeout=120
+        )
 
     async def deploy(self, file: str | Path) -> int:
         """Make a file the live version of its workflow, and return that version."""
@@ -214,28 +215,30 @@ class Client:
         return (await self._bus.ask(channels.DEPLOY, request)).version
 
     async def versions(self, workflow: str) -> list[dict[str, Any]]:
-        _valid(Rollback, workflow=workflow)
+        validated(WorkflowRef, workflow=workflow)
         with _bus_errors():
             return [one.model_dump() for one in await Versions(self._bus).describe(workflow)]
 
     async def source(self, workflow: str, version: int) -> str:
         """A version's file, such as a repair's to bring back into your own repository."""
-        _valid(VersionRef, workflow=workflow, version=version)
+        validated(VersionRef, workflow=workflow, version=version)
         with _bus_errors():
             return (await Versions(self._bus).version(workflow, version)).source
 
     async def promote(self, workflow: str, version: int, *, canary: float | None = None) -> int:
         """Return the live version. With `canary`, only that share of new tasks gets `version`."""
-        request = _valid(Promote, workflow=workflow, version=version, canary=canary)
+        request = validated(Promote, workflow=workflow, version=version, canary=canary)
         return (await self._bus.ask(channels.PROMOTE, request)).version
 
     async def reject_version(self, workflow: str, version: int) -> str:
-        request = _valid(VersionRef, workflow=workflow, version=version)
+        request = validated(VersionRef, workflow=workflow, version=version)
         return (await self._bus.ask(healing.REJECT, request)).message
 
     async def rollback(self, workflow: str) -> int:
         """Return the version that is live again."""
-        return (await self._bus.ask(channels.ROLLBACK, _valid(Rollback, workflow=workflow))).version
+        return (
+            await self._bus.ask(channels.ROLLBACK, validated(WorkflowRef, workflow=workflow))
+        ).version
 
     async def status(self) -> dict[str, Any]:
         return await read_status(self._bus)
@@ -261,7 +264,7 @@ class Client:
         self, workflow: str, action: SpecAction = "list", id: str | None = None
     ) -> dict[str, Any]:
         """What holds in every good run; after pinning, muting or unmuting one, if asked."""
-        request = _valid(SpecsRequest, workflow=workflow, action=action, id=id)
+        request = validated(SpecsRequest, workflow=workflow, action=action, id=id)
         return (await self._bus.ask(healing.SPECS, request)).model_dump()
 
     async def report(self, workflow: str, version: int | None = None) -> dict[str, Any]:
@@ -274,7 +277,7 @@ class Client:
     async def goal(self, id: str) -> dict[str, Any] | None:
         """How far a goal task has come, with its plan. None if it is not admitted."""
         with _bus_errors():
-            found = await GoalStore(self._bus).describe(_valid(GoalRef, id=id).id)
+            found = await GoalStore(self._bus).describe(validated(GoalRef, id=id).id)
         return found.model_dump() if found else None
 
     async def waiting_goals(self) -> list[dict[str, Any]]:
@@ -289,12 +292,12 @@ class Client:
 
     async def agent(self, name: str, *, refresh: bool = False) -> dict[str, Any]:
         """With what its runs have shown. `refresh` first gives it a new agent's life."""
-        request = _valid(AgentsRequest, name=name, refresh=refresh)
+        request = validated(AgentsRequest, name=name, refresh=refresh)
         return (await self._bus.ask(channels.AGENTS, request)).agents[0].model_dump()
 
     async def start_experiment(self, /, workflow: str, **options: Any) -> dict[str, Any]:
         """Have the optimizer look for a better version, by trials on the recorded runs."""
-        request = _valid(StartExperiment, workflow=workflow, options=options)
+        request = validated(StartExperiment, workflow=workflow, options=options)
         answer = await self._bus.ask(experiments.START, request, timeout=insight.ANSWER_SECONDS)
         return answer.model_dump(mode="json")
 
@@ -324,7 +327,7 @@ class Client:
     async def _control(
         self, workflow: str, id: str, action: Action, step: str | None = None, data: Any = None
     ) -> str:
-        control = _valid(Control, workflow=workflow, id=id, action=action, step=step, data=data)
+        control = validated(Control, workflow=workflow, id=id, action=action, step=step, data=data)
         return (await self._bus.ask(channels.CONTROL, control)).message
 
     async def _look_past_rejections(self, workflow: str, id: str) -> None:
@@ -357,7 +360,7 @@ class Client:
     async def _subscribe(self, channel: Channel[M], workflow: str, past: bool) -> AsyncIterator[M]:
         assert channel.stream is not None
         if workflow not in ("*", GOAL):
-            _valid(Rollback, workflow=workflow)
+            validated(WorkflowRef, workflow=workflow)
         stream, subject = channel.stream.name, channel.to(workflow=workflow)
         with _bus_errors():
             after = 0 if past else (await self._bus.js.stream_info(stream)).state.last_seq
@@ -368,17 +371,6 @@ class Client:
                     yield await entry.read(self._bus, channel.message)
 
         return messages()
-
-
-def _valid(model: type[M], **fields: object) -> M:
-    try:
-        message = model.model_validate(fields)
-        encode(message)
-    except ValidationError as error:
-        raise BadInputError(explain(error)) from None
-    except ValueError as error:
-        raise BadInputError(f"the request cannot be written as JSON ({error})") from None
-    return message
 
 
 @contextmanager
@@ -392,7 +384,9 @@ def _bus_errors() -> Iterator[None]:
     except BUS_ERRORS as error:
         if storage.is_full(error):
             raise UnavailableError(storage.FULL) from None
-        raise UnavailableError(f"the bus did not take the request ({error!r}); try again") from None
+        raise UnavailableError(
+            f"the bus did not take the request ({cause_of(error)}); try again"
+        ) from None
 
 
 def _current_trace() -> headers.TraceParent | None:

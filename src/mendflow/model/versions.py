@@ -125,7 +125,7 @@ class VersionRef(Record):
     version: Count
 
 
-class Rollback(Record):
+class WorkflowRef(Record):
     workflow: Name
 
 

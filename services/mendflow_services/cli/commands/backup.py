@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mendflow.adapters.bus.backups import back_up
 from mendflow.adapters.bus.connection import BUS_ERRORS
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.model.base import BadInputError, MendflowError
 from mendflow_services.cli import console
 from mendflow_services.cli.new_files import check_output
@@ -30,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
             os.fsync(file.fileno())
         draft.replace(path)
     except BUS_ERRORS as error:
-        raise MendflowError(f"NATS broke off the backup ({error!r}); try again") from None
+        raise MendflowError(f"NATS broke off the backup ({cause_of(error)}); try again") from None
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}; choose another place") from None
     finally:

@@ -2,11 +2,11 @@
 
 import argparse
 import asyncio
-from contextlib import suppress
 from pathlib import Path
 
 from mendflow.adapters.runtime import FolderLibrary, open_runtime
 from mendflow.diagnosis import Profile, refine, trace_of, with_workflow
+from mendflow.engine.callees import called_by
 from mendflow.engine.trial import Trial, run_trial
 from mendflow.formats.log_file import read_log
 from mendflow.formats.platforms.node_names import in_node_names
@@ -16,11 +16,8 @@ from mendflow.formats.traces import read_traces
 from mendflow.model.base import BadInputError
 from mendflow.model.diagnosis import Diagnosis
 from mendflow.model.events import Event
-from mendflow.model.failures import StepError
-from mendflow.model.steps import CallStep
 from mendflow.model.trace import Trace
 from mendflow.model.values import preview
-from mendflow.model.workflow import Workflow, walk
 from mendflow_services.cli import console
 from mendflow_services.cli.played_runs import Replay, faithful_replays
 from mendflow_services.cli.recorded_runs import (
@@ -103,14 +100,7 @@ async def _bound(traces: list[Trace], opened: Opened, library: FolderLibrary) ->
             f"{file}: this is the workflow {workflow.name}, but the traces are runs of "
             f"{', '.join(sorted(map(str, names)))}; give that workflow's file"
         )
-    called: dict[str, Workflow] = {}
-    callers = [workflow]
-    for caller in callers:
-        for _, step in walk(caller.steps):
-            if isinstance(step, CallStep) and step.workflow not in called:
-                with suppress(StepError):
-                    called[step.workflow], _ = await library.find(step.workflow, None)
-                    callers.append(called[step.workflow])
+    called = await called_by(workflow, library)
     return [
         with_workflow(trace, workflow, called)
         if (trace.platform, trace.workflow) == ("mendflow", workflow.name)

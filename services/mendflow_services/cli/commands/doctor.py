@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 from mendflow.adapters.bus import layout, storage
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus
 from mendflow.adapters.bus.dead_letters import read_dead_letters
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.adapters.bus.provision import readable_streams
 from mendflow.adapters.bus.status import read_status
+from mendflow.adapters.nats_binary import OLDEST_VERSION
 from mendflow.adapters.runtime import FolderLibrary, open_runtime
 from mendflow.formats.settings_file import load_settings
 from mendflow.model.base import MendflowError
@@ -21,7 +23,6 @@ from mendflow.model.settings import Settings
 from mendflow_services.cli import console
 from mendflow_services.supervisor import SERVICES
 
-_OLDEST_NATS = (2, 9)
 _RUNS_NEED = ("planner", "executor")
 
 
@@ -55,7 +56,7 @@ async def _examine(settings: Settings) -> list[Finding]:
         except MendflowError as error:
             findings.append(Finding(part, "error", str(error)))
         except BUS_ERRORS as error:
-            message = f"JetStream does not answer ({error!r}); start NATS with it turned on"
+            message = f"JetStream does not answer ({cause_of(error)}); start NATS with it turned on"
             findings.append(Finding(part, "error", message))
     return findings
 
@@ -77,7 +78,7 @@ async def _the_system(settings: Settings) -> AsyncIterator[Finding]:
     async with aclosing(await Bus.connect(settings, "mendflow-doctor")) as bus:
         version = bus.client.connected_server_version
         said = f"version {version.major}.{version.minor}.{version.patch}"
-        if (version.major, version.minor) < _OLDEST_NATS:
+        if (version.major, version.minor) < OLDEST_VERSION:
             yield Finding("nats", "error", f"{said} is too old; use 2.9 or later")
             return
         yield Finding("nats", "ok", said)

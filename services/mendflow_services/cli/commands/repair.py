@@ -3,12 +3,12 @@
 import argparse
 import asyncio
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
 from mendflow.adapters.runtime import FolderLibrary, open_runtime
-from mendflow.engine.ports import Runtime
+from mendflow.engine.callees import called_by
 from mendflow.engine.trial import run_trial
 from mendflow.formats.cases import read_cases
 from mendflow.formats.patching import diff_of, patch_text
@@ -17,12 +17,10 @@ from mendflow.formats.settings_file import load_settings
 from mendflow.formats.workflow_file import parse_workflow, read_source
 from mendflow.local import run_task, task_for
 from mendflow.model.base import BadInputError
-from mendflow.model.failures import StepError
 from mendflow.model.messages import Task
 from mendflow.model.patch import Edit, Patch
 from mendflow.model.repair import RepairBudget, RepairReport
 from mendflow.model.steps import CallStep
-from mendflow.model.workflow import Workflow, walk
 from mendflow.repair import RecordedCase, repair
 from mendflow.repair.sites import placed_steps
 from mendflow_services.cli import console
@@ -116,7 +114,7 @@ async def _repair(
             reach.run_trial if runs.foreign else partial(run_trial, runtime=runtime),
             previous=previous,
             # A platform's file has no place for a patch to a workflow that it calls.
-            called={} if opened.foreign else await _called_by(workflow, runtime),
+            called={} if opened.foreign else await called_by(workflow, library),
             models=settings.models,
             chat=runtime.chat,
             model=settings.model,
@@ -125,19 +123,6 @@ async def _repair(
             round_trip=opened.foreign.imported.round_trip if opened.foreign else None,
         )
     return with_caveats(report, played, list(reach.missed))
-
-
-async def _called_by(workflow: Workflow, runtime: Runtime) -> dict[str, Workflow]:
-    called: dict[str, Workflow] = {}
-    pending = [workflow]
-    while pending:
-        for _, step in walk(pending.pop().steps):
-            if isinstance(step, CallStep) and step.workflow not in (*called, workflow.name):
-                # The runs report one that is missing.
-                with suppress(StepError):
-                    called[step.workflow], _ = await runtime.library.find(step.workflow, None)
-                    pending.append(called[step.workflow])
-    return called
 
 
 def _write(args: argparse.Namespace, patched: Path, text: str) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mendflow.adapters.bus.backups import Manifest, read_manifest, restore
 from mendflow.adapters.bus.connection import BUS_ERRORS, Bus
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.formats.settings_file import load_settings
 from mendflow.model.base import MendflowError
 from mendflow_services.cli import console
@@ -23,7 +24,9 @@ def main(args: argparse.Namespace) -> int:
     try:
         asyncio.run(_restore(args, manifest))
     except BUS_ERRORS as error:
-        raise MendflowError(f"NATS broke off the restore ({error!r}); run it again") from None
+        raise MendflowError(
+            f"NATS broke off the restore ({cause_of(error)}); run it again"
+        ) from None
     counts = {"streams": len(manifest.streams), "messages": manifest.messages}
     text = (
         f"Restored {manifest.messages:,} messages. Runs that were open go on from where the backup "

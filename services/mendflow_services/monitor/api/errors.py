@@ -6,6 +6,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 
 from mendflow.adapters.bus.connection import BUS_ERRORS, UnavailableError
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.model.base import BadInputError, Json, MendflowError
 from mendflow_services.monitor.api.dify_access import dify_error, is_for_dify
 
@@ -62,7 +63,7 @@ async def _explained(request: Request, error: Exception) -> Response:
 
 
 async def _bus_is_away(request: Request, error: Exception) -> Response:
-    return _error(request, 503, f"the bus is not available ({error!r}); try again")
+    return _error(request, 503, f"the bus is not available ({cause_of(error)}); try again")
 
 
 async def _hung_up(request: Request, error: Exception) -> Response:

@@ -16,10 +16,10 @@ from mendflow.model.versions import (
     Deployed,
     Promote,
     Release,
-    Rollback,
     Version,
     VersionInfo,
     VersionRef,
+    WorkflowRef,
 )
 from mendflow_services.monitor.deps import Given
 
@@ -76,7 +76,7 @@ async def reject(workflow: Name, version: Number, deps: Given) -> Done:
 @router.post("/{workflow}/rollback")
 async def rollback(workflow: Name, deps: Given) -> Deployed:
     """Go back to the version that was live before."""
-    return await deps.bus.ask(channels.ROLLBACK, Rollback(workflow=workflow))
+    return await deps.bus.ask(channels.ROLLBACK, WorkflowRef(workflow=workflow))
 
 
 @router.get("/{workflow}/report")

@@ -1,10 +1,12 @@
 """A key-value bucket of one kind of record, changed by compare-and-set."""
 
+import json
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Generic
 
-from nats.js.errors import NotFoundError
+from nats.js import api
+from nats.js.errors import NotFoundError, ObjectNotFoundError
 
 from mendflow.adapters.bus import reading
 from mendflow.adapters.bus.connection import Bus, ConflictError, encode
@@ -29,8 +31,7 @@ class Bucket(Generic[M]):
         await provision_bucket(self._bus.js, self._name, self._bus.replicas)
 
     async def get(self, key: str) -> M | None:
-        entry = await self._last(key)
-        return await entry.read(self._bus, self._record) if entry else None
+        return (await self._current(key))[1]
 
     async def put(self, key: str, value: M) -> None:
         await self._bus.store(self._prefix + key, encode(value))
@@ -46,8 +47,7 @@ class Bucket(Generic[M]):
     async def update(self, key: str, change: Callable[[M | None], M]) -> M:
         """`change` is called again if someone else wrote in between."""
         while True:
-            entry = await self._last(key)
-            old = await entry.read(self._bus, self._record) if entry else None
+            entry, old = await self._current(key)
             new = change(old)
             if new == old:
                 return new
@@ -56,6 +56,7 @@ class Bucket(Generic[M]):
                 await self._bus.store(self._prefix + key, encode(new), after=after)
             except ConflictError:
                 continue
+            await self._bus.drop_blob(entry.headers if entry else None)
             return new
 
     async def delete(self, key: str) -> None:
@@ -68,15 +69,45 @@ class Bucket(Generic[M]):
             entries = await reading.scan(self._bus, self._stream, self._prefix + pattern)
         except NotFoundError:
             return {}
-        return {self._key(one): await one.read(self._bus, self._record) for one in entries}
+        values = {self._key(one): await self._read(one) for one in entries}
+        return {key: value for key, value in values.items() if value is not None}
+
+    async def keys(self, pattern: str) -> list[str]:
+        """From the stream's leader and without the values, which a scan cannot promise."""
+        subject, found = f"{api.DEFAULT_PREFIX}.STREAM.INFO.{self._stream}", list[str]()
+        while True:
+            request = json.dumps({"subjects_filter": self._prefix + pattern, "offset": len(found)})
+            answer = await self._bus.requests.make(subject, request.encode())
+            page = answer["state"].get("subjects") or ()
+            found += (key.removeprefix(self._prefix) for key in page)
+            if not page or len(found) >= answer.get("total", 0):
+                return found
 
     async def watch(self, pattern: str = ">") -> AsyncGenerator[tuple[str, M], None]:
         """Every value now, then each one written."""
         following = reading.follow(self._bus, self._stream, self._prefix + pattern)
         async with aclosing(following) as entries:
             async for entry in entries:
-                if entry:
-                    yield self._key(entry), await entry.read(self._bus, self._record)
+                if entry and (value := await self._read(entry)) is not None:
+                    yield self._key(entry), value
+
+    async def _read(self, entry: reading.Entry) -> M | None:
+        try:
+            return await entry.read(self._bus, self._record)
+        except ObjectNotFoundError:
+            return await self.get(self._key(entry))
+
+    async def _current(self, key: str) -> tuple[reading.Entry | None, M | None]:
+        """A large value's blob goes when the value is replaced, which a reader may just miss."""
+        entry = await self._last(key)
+        while entry:
+            try:
+                return entry, await entry.read(self._bus, self._record)
+            except ObjectNotFoundError:
+                gone, entry = entry, await self._last(key)
+                if entry and entry.sequence == gone.sequence:
+                    raise
+        return None, None
 
     async def _last(self, key: str) -> reading.Entry | None:
         try:

@@ -28,7 +28,7 @@ from mendflow.model.messages import (
     TaskRuns,
     Token,
 )
-from mendflow.model.versions import Deploy, Deployed, Promote, Rollback
+from mendflow.model.versions import Deploy, Deployed, Promote, WorkflowRef
 
 # For any client.
 SUBMIT = Channel("mendflow.tasks.submit", Task, "A task to run.", layout.TASKS)
@@ -47,7 +47,7 @@ CONTROL = Endpoint("mendflow.tasks.control", Control, Controlled, "planner", "Ac
 # Between mendflow's own services and commands.
 DEPLOY = Endpoint("mendflow.planner.deploy", Deploy, Deployed, "planner", "Stores a version.")
 PROMOTE = Endpoint("mendflow.planner.promote", Promote, Deployed, "planner", "Makes one live.")
-ROLLBACK = Endpoint("mendflow.planner.rollback", Rollback, Deployed, "planner", "Undoes that.")
+ROLLBACK = Endpoint("mendflow.planner.rollback", WorkflowRef, Deployed, "planner", "Undoes that.")
 ERASE = Endpoint("mendflow.planner.erase", TaskRef, Nothing, "planner", "Deletes a task's data.")
 BOARD = Endpoint("mendflow.planner.board", Nothing, BoardSummary, "planner", "Sums up open runs.")
 AGENTS = Endpoint("mendflow.planner.agents", AgentsRequest, AgentList, "planner", "Lists agents.")

@@ -10,7 +10,7 @@ from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import NoRespondersError
 from nats.js.errors import APIError, NotFoundError
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from mendflow.adapters.bus import headers as names
 from mendflow.adapters.bus import layout
@@ -18,7 +18,7 @@ from mendflow.adapters.bus.access import Connection, abort_lost_sockets
 from mendflow.adapters.bus.jetstream import JetStream, cause_of
 from mendflow.adapters.bus.layout import Channel, Endpoint, M, R
 from mendflow.adapters.bus.requests import Requests
-from mendflow.model.base import BadInputError, MendflowError
+from mendflow.model.base import BadInputError, MendflowError, explain
 from mendflow.model.messages import Reply
 from mendflow.model.settings import Settings
 
@@ -102,7 +102,7 @@ class Bus:
         With `after`, only if the subject's last sequence is that one (0 for none). A body too
         large for a message goes to the object store, and `stand_in` is published in its place.
         """
-        body, headers = await self._fit(layout.BLOBS, subject, body, dict(headers or {}))
+        body, headers = await self._fit(layout.BLOBS, subject, body, dict(headers or {}), after)
         if stand_in and names.BLOB in headers:
             body = stand_in()
         if after is not None:
@@ -152,13 +152,19 @@ class Bus:
                 return
 
     async def _fit(
-        self, bucket: str, subject: str, body: bytes, headers: dict[str, str]
+        self,
+        bucket: str,
+        subject: str,
+        body: bytes,
+        headers: dict[str, str],
+        after: int | None = None,
     ) -> tuple[bytes, dict[str, str]]:
         if len(subject.encode()) > SUBJECT_BYTES:
             raise BadInputError(f"{subject[:80]}…: this name is too long for NATS; shorten it")
         if len(body) <= self.client.max_payload - HEADER_ROOM:
             return body, headers
-        name = sha256(subject.encode() + body).hexdigest()
+        # A value that comes back must not share a name with its old blob, which is being dropped.
+        name = sha256(f"{subject} {after} ".encode() + body).hexdigest()
         await (await self.js.object_store(bucket)).put(name, body)
         return b"{}", headers | {names.BLOB: f"{bucket}/{name}"}
 
@@ -170,3 +176,15 @@ def _blob_bucket(name: str) -> str:
 
 def encode(message: BaseModel) -> bytes:
     return message.__pydantic_serializer__.to_json(message)
+
+
+def validated(model: type[M], **fields: object) -> M:
+    """A request made from what a user gave, which is bad input if it cannot be sent."""
+    try:
+        message = model.model_validate(fields)
+        encode(message)
+    except ValidationError as error:
+        raise BadInputError(explain(error)) from None
+    except ValueError as error:
+        raise BadInputError(f"the request cannot be written as JSON ({error})") from None
+    return message

@@ -4,20 +4,16 @@ Each fact about a run is a key of its own, so writing it twice changes nothing, 
 counts are taken from those keys and never incremented.
 """
 
-import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from nats.js import api
-from nats.js.errors import APIError
 from pydantic import Field
 
 from mendflow.adapters.bus.buckets import Bucket
-from mendflow.adapters.bus.connection import ACK_SECONDS, Bus
-from mendflow.adapters.bus.layout import M
+from mendflow.adapters.bus.connection import Bus
 from mendflow.adapters.bus.results import notify
 from mendflow.model.allocation import Nothing
 from mendflow.model.base import BadInputError, Record
@@ -70,29 +66,13 @@ class Ledger:
         return Tally(runs=len(self.failed_at), last_failed_at=last, **counts)
 
 
-class ListedBucket(Bucket[M]):
-    async def keys(self, pattern: str) -> list[str]:
-        """From the stream's leader and without the values, which a scan cannot promise."""
-        subject, found = f"{api.DEFAULT_PREFIX}.STREAM.INFO.{self._stream}", list[str]()
-        while True:
-            request = json.dumps({"subjects_filter": self._prefix + pattern, "offset": len(found)})
-            reply = await self._bus.client.request(subject, request.encode(), ACK_SECONDS)
-            answer = json.loads(reply.data)
-            if "error" in answer:
-                raise APIError.from_error(answer["error"])
-            page = answer["state"].get("subjects") or ()
-            found += (key.removeprefix(self._prefix) for key in page)
-            if not page or len(found) >= answer.get("total", 0):
-                return found
-
-
 class Incidents:
     def __init__(self, bus: Bus) -> None:
         self.records = Bucket(bus, "incidents", Incident)
         self.dossiers = Bucket(bus, "dossiers", Dossier)
         self.experience = Bucket(bus, "experience", Experience)
-        self.filed = ListedBucket(bus, "filed", Filed)
-        self._ledger = ListedBucket(bus, "ledger", Nothing)
+        self.filed = Bucket(bus, "filed", Filed)
+        self._ledger = Bucket(bus, "ledger", Nothing)
         self._bus = bus
 
     async def provision(self) -> None:

@@ -1,11 +1,9 @@
 """Questions for the monitor and the optimizer."""
 
-from pydantic import ValidationError
-
 from mendflow.adapters.bus import headers, layout
-from mendflow.adapters.bus.connection import Bus
-from mendflow.adapters.bus.layout import Channel, Endpoint, M
-from mendflow.model.base import BadInputError, Json, explain
+from mendflow.adapters.bus.connection import Bus, validated
+from mendflow.adapters.bus.layout import Channel, Endpoint
+from mendflow.model.base import Json
 from mendflow.model.insight import Exported, Query, ReportRequest, SpanBatch, Table
 from mendflow.model.report_card import ReportCard
 
@@ -21,7 +19,7 @@ ANSWER_SECONDS = 130
 
 
 async def table(bus: Bus, query: str, parameters: dict[str, Json] | None = None) -> Table:
-    request = _request(Query, query=query, parameters=parameters or {})
+    request = validated(Query, query=query, parameters=parameters or {})
     return await bus.ask(SQL, request, timeout=ANSWER_SECONDS)
 
 
@@ -31,7 +29,7 @@ async def sql(bus: Bus, query: str) -> list[dict[str, Json]]:
 
 async def parquet(bus: Bus, query: str) -> tuple[bytes, int]:
     """The answer as a Parquet file, and the number of its rows."""
-    exported = await bus.ask(EXPORT, _request(Query, query=query), timeout=ANSWER_SECONDS)
+    exported = await bus.ask(EXPORT, validated(Query, query=query), timeout=ANSWER_SECONDS)
     blob = {headers.BLOB: f"{layout.PASSING_BLOBS}/{exported.name}"}
     content = await bus.body_of(None, blob)
     await bus.drop_blob(blob)
@@ -39,12 +37,5 @@ async def parquet(bus: Bus, query: str) -> tuple[bytes, int]:
 
 
 async def report_card(bus: Bus, workflow: str, version: int | None = None) -> dict[str, Json]:
-    request = _request(ReportRequest, workflow=workflow, version=version)
+    request = validated(ReportRequest, workflow=workflow, version=version)
     return (await bus.ask(REPORT, request, timeout=ANSWER_SECONDS)).model_dump()
-
-
-def _request(model: type[M], **fields: object) -> M:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise BadInputError(explain(error)) from None
