@@ -18,7 +18,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.ports import Runtime
 from mendflow.engine.trial import run_trial
 from mendflow.formats.patching import diff_of, patch_text

@@ -12,7 +12,8 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.optimization.messages import TASK, draw
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.trial import run_trial
 from mendflow.local import new_task, result_of, run_task
 from mendflow.model.optimization import SearchOptions

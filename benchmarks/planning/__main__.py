@@ -12,7 +12,8 @@ from pathlib import Path
 
 from benchmarks.planning import generated, mishaps, real_goals, turning_bad, whole_plan
 from benchmarks.planning.real_goals import Goal, Graph
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.ports import Runtime
 from mendflow.engine.trial import run_trial
 from mendflow.formats.platforms import steps_in

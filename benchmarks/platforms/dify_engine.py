@@ -15,7 +15,8 @@ from hashlib import blake2b
 from pathlib import Path
 
 from benchmarks.platforms.corpus import files_in
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.ports import Runtime
 from mendflow.formats.platforms.files import PlatformFile, read_platform_file
 from mendflow.local import new_task, result_of, run_task

@@ -8,7 +8,8 @@ import asyncio
 import json
 from pathlib import Path
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.ports import Runtime
 from mendflow.formats.platforms.files import import_document
 from mendflow.local import new_task, result_of, run_task

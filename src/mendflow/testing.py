@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.sealing import unseal
 from mendflow.engine.secrets import StandIns
 from mendflow.engine.state import Execution, RunState

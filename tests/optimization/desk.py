@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.ports import Quote
 from mendflow.engine.trial import run_trial
 from mendflow.formats.patching import patch_text

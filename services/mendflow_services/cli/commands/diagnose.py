@@ -4,7 +4,8 @@ import argparse
 import asyncio
 from pathlib import Path
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.diagnosis import Profile, refine, trace_of, with_workflow
 from mendflow.engine.callees import called_by
 from mendflow.engine.trial import Trial, run_trial

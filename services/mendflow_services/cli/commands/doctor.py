@@ -14,8 +14,9 @@ from mendflow.adapters.bus.dead_letters import read_dead_letters
 from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.adapters.bus.provision import readable_streams
 from mendflow.adapters.bus.status import read_status
+from mendflow.adapters.folder_library import FolderLibrary
 from mendflow.adapters.nats_binary import OLDEST_VERSION
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.runtime import open_runtime
 from mendflow.formats.settings_file import load_settings
 from mendflow.model.base import MendflowError
 from mendflow.model.failures import StepError

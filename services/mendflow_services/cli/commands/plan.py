@@ -9,9 +9,10 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
+from mendflow.adapters.folder_library import FolderLibrary
 from mendflow.adapters.retrieval import DEFAULT_MODEL
 from mendflow.adapters.retrieval.embeddings import load_embedder
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.trial import run_trial
 from mendflow.formats.cases import read_goal_cases
 from mendflow.formats.library_folder import is_callable_name, read_library

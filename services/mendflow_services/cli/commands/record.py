@@ -18,7 +18,7 @@ from mendflow import testing
 from mendflow.adapters.bus.connection import Bus
 from mendflow.adapters.bus.runs import Runs
 from mendflow.adapters.bus.versions import Versions
-from mendflow.adapters.runtime import FolderLibrary
+from mendflow.adapters.folder_library import FolderLibrary
 from mendflow.engine.state import RunState
 from mendflow.formats.log_file import read_log, write_log
 from mendflow.formats.workflow_file import read_workflow

@@ -7,7 +7,8 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.callees import called_by
 from mendflow.engine.trial import run_trial
 from mendflow.formats.cases import read_cases

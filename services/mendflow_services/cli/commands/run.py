@@ -11,7 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-from mendflow.adapters.runtime import FolderLibrary, open_runtime
+from mendflow.adapters.folder_library import FolderLibrary
+from mendflow.adapters.runtime import open_runtime
 from mendflow.engine.context import Host
 from mendflow.engine.strands import wake
 from mendflow.formats.cases import read_cases
