@@ -186,3 +186,19 @@ async def test_damage_that_only_a_query_meets_is_noted_for_a_rebuild(warehouse):
     again.start_afresh("is damaged")
     assert (again.is_damaged, select(again, "FROM spans")) == (False, [])
     again.close()
+
+
+def test_a_checkpoint_empties_the_log_and_does_not_wait_for_a_query(warehouse):
+    warehouse.add_foreign_spans([(span(1), 100), (span(2), 200)])
+    with warehouse.connection.cursor() as query:
+        query.begin()
+        assert query.execute("SELECT count(*) FROM spans").fetchall() == [(2,)]
+        with warehouse.transaction({}):
+            warehouse.expire_foreign_spans(150)
+        warehouse.checkpoint()
+        assert query.execute("SELECT count(*) FROM spans").fetchall() == [(2,)]
+
+    warehouse.checkpoint()
+    log = warehouse.path.with_name(f"{warehouse.path.name}.wal")
+    assert not log.exists() or log.stat().st_size == 0
+    assert select(warehouse, "SELECT count(*) FROM spans") == [(1,)]

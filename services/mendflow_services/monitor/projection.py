@@ -23,6 +23,7 @@ from mendflow.adapters.analytics.rows import incident_row
 from mendflow.adapters.analytics.warehouse import Warehouse
 from mendflow.adapters.bus import batches, channels, headers, healing, layout, reading
 from mendflow.adapters.bus.connection import BUS_ERRORS
+from mendflow.adapters.bus.jetstream import cause_of
 from mendflow.adapters.bus.reading import Entry
 from mendflow.model.base import BadInputError
 from mendflow.model.insight import SpanBatch
@@ -39,6 +40,7 @@ T = TypeVar("T")
 BUSY_PAUSE_SECONDS = 1.0
 IDLE_PAUSE_SECONDS = 5.0
 LONGEST_EXPIRY_PAUSE_SECONDS = 3600
+CHECKPOINT_SECONDS = 60
 # Rewriting the file after erasures may take up one part in this many of the time.
 REWRITE_SHARE = 20
 LOGS_AT_ONCE = 32
@@ -62,7 +64,7 @@ class Projection:
         self._retention = service.settings.retention_days * layout.DAY
         self._wanted, self._round_ended = asyncio.Event(), asyncio.Condition()
         self._incidents_seen = (0, 0)
-        self._expire_at = self._rewrite_at = 0.0
+        self._expire_at = self._rewrite_at = self._checkpoint_at = 0.0
 
     async def catch_up(self, patience: float) -> bool:
         """Wait until all that the streams hold now is in DuckDB. False if that takes longer."""
@@ -81,7 +83,7 @@ class Projection:
                 await self._round()
             except (*BUS_ERRORS, duckdb.Error) as error:
                 self._warehouse.note_damage(error)
-                logger.warning("the analytics must wait: %.300r", error)
+                logger.warning("the analytics must wait: %.300s", cause_of(error))
                 # It may hold events of a batch that was not committed.
                 self._open = OpenRuns()
                 await asyncio.sleep(BUSY_PAUSE_SECONDS)
@@ -223,6 +225,9 @@ class Projection:
             before = time.time() - self._retention
             await self._write(self._warehouse.expire_foreign_spans, before)
             self._expire_at = now + min(self._retention / 10, LONGEST_EXPIRY_PAUSE_SECONDS)
+        if now >= self._checkpoint_at:
+            await self._write(self._warehouse.checkpoint)
+            self._checkpoint_at = now + CHECKPOINT_SECONDS
         if self._warehouse.progress.get(HOLDS_ERASED) and now >= self._rewrite_at:
             async with self._queries.paused():
                 began = time.monotonic()

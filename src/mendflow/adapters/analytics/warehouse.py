@@ -136,6 +136,11 @@ class Warehouse:
     def expire_foreign_spans(self, before: float) -> None:
         self._execute("DELETE FROM stored.spans WHERE received_at < to_timestamp(?)", [before])
 
+    def checkpoint(self) -> None:
+        """Until then new rows stay in memory, uncompressed. A running query may put it off."""
+        with suppress(duckdb.TransactionException):
+            self._execute("CHECKPOINT")
+
     def rewrite(self) -> None:
         """Copy what is left to a new file, since deleted rows linger in the old one's blocks."""
         fresh = self.scratch / FILE_NAME
