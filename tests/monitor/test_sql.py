@@ -1,5 +1,6 @@
 """What a query may and may not do, on a database of the test's own."""
 
+import asyncio
 import csv
 import io
 import re
@@ -129,10 +130,13 @@ async def test_a_sum_of_prices_is_unknown_if_one_price_is(queries):
 
 async def test_endless_queries_are_stopped_and_give_their_turns_back(warehouse):
     hasty = Queries(warehouse, seconds=0.2)
+    endless = asyncio.create_task(hasty.table("SELECT sum(hash(range)) FROM range(1e13::BIGINT)"))
+    while hasty.is_idle:
+        await asyncio.sleep(0)
     with pytest.raises(BadInputError, match="time limit"):
-        await hasty.table("SELECT sum(hash(range)) FROM range(10000000000000)")
+        await endless
     async with hasty.paused():
-        pass
+        assert hasty.is_idle
 
 
 async def test_a_greedy_query_is_refused_and_harms_no_other(queries):

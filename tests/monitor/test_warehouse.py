@@ -188,17 +188,27 @@ async def test_damage_that_only_a_query_meets_is_noted_for_a_rebuild(warehouse):
     again.close()
 
 
-def test_a_checkpoint_empties_the_log_and_does_not_wait_for_a_query(warehouse):
-    warehouse.add_foreign_spans([(span(1), 100), (span(2), 200)])
-    with warehouse.connection.cursor() as query:
-        query.begin()
-        assert query.execute("SELECT count(*) FROM spans").fetchall() == [(2,)]
-        with warehouse.transaction({}):
-            warehouse.expire_foreign_spans(150)
-        warehouse.checkpoint()
-        assert query.execute("SELECT count(*) FROM spans").fetchall() == [(2,)]
+async def test_reopening_frees_the_memory_and_keeps_the_rows(warehouse):
+    queries, held = Queries(warehouse, 10), "SELECT sum(memory_usage_bytes) FROM duckdb_memory()"
+    with warehouse.transaction({"spans": 7}):
+        warehouse.add_foreign_spans([(span(n), 100) for n in range(1, 20_001)])
+    # What a failed query leaves behind must not hold the old database open.
+    with pytest.raises(BadInputError) as _kept:
+        async with queries.parquet("SELECT error('no') FROM spans", {}):
+            pass
+    [(before,)] = select(warehouse, held)
 
-    warehouse.checkpoint()
-    log = warehouse.path.with_name(f"{warehouse.path.name}.wal")
-    assert not log.exists() or log.stat().st_size == 0
-    assert select(warehouse, "SELECT count(*) FROM spans") == [(1,)]
+    assert warehouse.reopen()
+
+    assert select(warehouse, held)[0][0] < before / 4
+    assert warehouse.progress["spans"] == 7
+    assert (await queries.table("SELECT count(*) FROM spans")).rows == [[20_000]]
+
+
+def test_a_file_that_was_deleted_while_open_is_begun_afresh(warehouse):
+    with warehouse.transaction({"spans": 7}):
+        warehouse.add_foreign_spans([(span(1), 100)])
+    warehouse.path.unlink()
+
+    assert not warehouse.reopen()
+    assert ("spans" in warehouse.progress, select(warehouse, "FROM spans")) == (False, [])

@@ -40,7 +40,7 @@ T = TypeVar("T")
 BUSY_PAUSE_SECONDS = 1.0
 IDLE_PAUSE_SECONDS = 5.0
 LONGEST_EXPIRY_PAUSE_SECONDS = 3600
-CHECKPOINT_SECONDS = 60
+REOPEN_SECONDS = 60
 # Rewriting the file after erasures may take up one part in this many of the time.
 REWRITE_SHARE = 20
 LOGS_AT_ONCE = 32
@@ -64,7 +64,8 @@ class Projection:
         self._retention = service.settings.retention_days * layout.DAY
         self._wanted, self._round_ended = asyncio.Event(), asyncio.Condition()
         self._incidents_seen = (0, 0)
-        self._expire_at = self._rewrite_at = self._checkpoint_at = 0.0
+        self._expire_at = self._rewrite_at = 0.0
+        self._reopen_at = time.monotonic() + REOPEN_SECONDS
 
     async def catch_up(self, patience: float) -> bool:
         """Wait until all that the streams hold now is in DuckDB. False if that takes longer."""
@@ -99,6 +100,7 @@ class Projection:
         await self._write(self._warehouse.close)
 
     async def _round(self) -> None:
+        await self._free_memory()
         # Erasures are counted first and applied last, so none comes before the run that it names.
         ends = {stream: await self._end_of(stream) for stream in (FACTS, RUNS, SPANS)}
         is_ahead = any(end < self._position(stream) for stream, end in ends.items())
@@ -121,6 +123,14 @@ class Projection:
             await self._write(self._store_erasures, counted)
         await self._take_incidents()
         await self._tidy()
+
+    async def _free_memory(self) -> None:
+        """A running query puts it off, since waiting for one would hold up all the others."""
+        if time.monotonic() >= self._reopen_at and self._queries.is_idle:
+            async with self._queries.paused():
+                if not await self._write(self._warehouse.reopen):
+                    self._open = OpenRuns()
+            self._reopen_at = time.monotonic() + REOPEN_SECONDS
 
     async def _take_incidents(self) -> None:
         try:
@@ -225,9 +235,6 @@ class Projection:
             before = time.time() - self._retention
             await self._write(self._warehouse.expire_foreign_spans, before)
             self._expire_at = now + min(self._retention / 10, LONGEST_EXPIRY_PAUSE_SECONDS)
-        if now >= self._checkpoint_at:
-            await self._write(self._warehouse.checkpoint)
-            self._checkpoint_at = now + CHECKPOINT_SECONDS
         if self._warehouse.progress.get(HOLDS_ERASED) and now >= self._rewrite_at:
             async with self._queries.paused():
                 began = time.monotonic()

@@ -39,6 +39,11 @@ class Queries:
         self._seconds = seconds
         self._threads = ThreadPoolExecutor(AT_ONCE, "sql")
         self._turns = asyncio.Semaphore(AT_ONCE)
+        self._running = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
 
     async def table(
         self, query: str, parameters: Mapping[str, Json] | None = None, *, rows: int = ROWS
@@ -104,6 +109,7 @@ class Queries:
             self._turns.release()
             raise
         running = asyncio.wrap_future(self._threads.submit(self._read, cursor, query, work))
+        self._running += 1
         running.add_done_callback(self._give_turn_back)
         deadline = time.monotonic() + seconds
         try:
@@ -137,6 +143,7 @@ class Queries:
                 raise BadInputError(f"the query failed: {str(error)[:2000]}") from None
 
     def _give_turn_back(self, ended: asyncio.Future[T]) -> None:
+        self._running -= 1
         self._turns.release()
         # Nobody waits for a query that was stopped, and asyncio would log its error.
         ended.exception()

@@ -53,10 +53,16 @@ class Warehouse:
         except OSError as error:
             where = self.path.parent
             raise BadInputError(f"{where}: {error.strerror}; choose another with --data") from None
-        if reason := self._resume():
-            self.start_afresh(reason)
+        self.reopen()
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir()
+
+    def reopen(self) -> bool:
+        """Whether the file was kept. Only closing makes DuckDB free the blocks that it has used."""
+        self.close()
+        if reason := self._resume():
+            self.start_afresh(reason)
+        return not reason
 
     def start_afresh(self, reason: str) -> None:
         if self.path.exists():
@@ -135,11 +141,6 @@ class Warehouse:
 
     def expire_foreign_spans(self, before: float) -> None:
         self._execute("DELETE FROM stored.spans WHERE received_at < to_timestamp(?)", [before])
-
-    def checkpoint(self) -> None:
-        """Until then new rows stay in memory, uncompressed. A running query may put it off."""
-        with suppress(duckdb.TransactionException):
-            self._execute("CHECKPOINT")
 
     def rewrite(self) -> None:
         """Copy what is left to a new file, since deleted rows linger in the old one's blocks."""
