@@ -41,6 +41,16 @@ async def test_an_unknown_tool_gets_a_guess_and_a_remedy(written, meant):
     assert "--tools" in error.message
 
 
+@pytest.mark.parametrize(
+    ("written", "close"), [("find", ["crm.find", "wiki.find"]), ("py", ["pay"]), ("unlike", [])]
+)
+async def test_an_unknown_tool_s_failure_lists_what_repair_may_try(written, close):
+    tools = [tool(name=name)(lambda: None) for name in ("crm.find", "wiki.find", "pay")]
+    events = (await run_yaml(using(written), tools=tools)).events
+    failure = next(event.failure for event in events if getattr(event, "failure", None))
+    assert (failure.type, failure.details["close"]) == ("unknown_tool", close)
+
+
 @pytest.mark.parametrize(("error", "calls"), [(OSError(), 3), (ToolError("no"), 1)])
 async def test_an_exception_is_retried_with_one_key_and_a_refusal_is_not(error, calls):
     keys = []

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from inspect import Parameter
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from pydantic_core import ErrorDetails, to_json
 
 from mendflow.model.base import Json
 from mendflow.model.failures import StepError
+from mendflow.model.problems import closest
 
 _JSON_TYPES = {
     type(None): "null",
@@ -92,8 +92,8 @@ def _confuses_types(error: ErrorDetails) -> bool:
 
 
 def not_expected(name: str, known: Sequence[str]) -> str:
-    if close := get_close_matches(name, known, n=1):
-        return f"is not expected (did you mean {close[0]!r}?)"
+    if close := closest(name, known):
+        return f"is not expected (did you mean {close!r}?)"
     return f"is not expected (it takes {', '.join(known)})" if known else "is not expected"
 
 

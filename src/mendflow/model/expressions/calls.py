@@ -13,7 +13,6 @@ from mendflow.model.expressions.explain import (
     PYTHON_ERRORS,
     failed,
     source_of,
-    suggest,
     type_name,
 )
 from mendflow.model.expressions.functions import FUNCTION_NAMES, FUNCTIONS, TYPES, Function
@@ -21,6 +20,7 @@ from mendflow.model.expressions.literals import compile_items, spread
 from mendflow.model.expressions.loops import compile_generator, compile_lambda
 from mendflow.model.expressions.methods import METHOD_NAMES, METHODS
 from mendflow.model.expressions.work import Node, Scope
+from mendflow.model.problems import did_you_mean
 
 if TYPE_CHECKING:
     from mendflow.model.expressions.compiler import Compiler
@@ -102,7 +102,7 @@ def _unknown(what: str, name: str, known: frozenset[str]) -> Fault:
     elif name in METHOD_NAMES:
         fix = f"write `value.{name}()`"
     else:
-        fix = suggest(name, sorted(known), "use a `python` step")
+        fix = did_you_mean(name, sorted(known), "use a `python` step")
     return Fault("name", f"expressions have no {what} `{name}`; {fix}")
 
 

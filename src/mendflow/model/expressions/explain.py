@@ -4,13 +4,14 @@ Python's own messages are not passed on: they quote the start of a value, which 
 """
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 from mendflow.model.expressions.containers import ITEMS, KEYS, VALUES, SortedSet
 from mendflow.model.expressions.errors import Fault
 from mendflow.model.expressions.work import over_limit
+from mendflow.model.problems import did_you_mean
 
 PYTHON_ERRORS = (TypeError, ValueError, ArithmeticError, LookupError)
 
@@ -29,14 +30,6 @@ def source_of(node: ast.AST) -> str:
         return ast.unparse(node)
     except ValueError:  # Python 3.11 cannot write back every f-string that it reads.
         return "…"
-
-
-def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
-    from difflib import get_close_matches
-
-    folded = {option.casefold(): option for option in known}
-    close = get_close_matches(name[:_SHORT].casefold(), folded, n=1)
-    return f"did you mean {folded[close[0]]!r}?" if close else otherwise
 
 
 def is_whole(node: ast.AST) -> bool:
@@ -100,7 +93,7 @@ def unreadable(container: Any, key: Any, of: ast.AST, *, discreet: bool = False)
         keys = [k for k in islice(container, _KEYS_COMPARED) if _is_short(k)]
         fix = f"if it is optional, write `{path}.get({name if is_shown else '…'})`"
         if is_shown:
-            fix = suggest(str(key), (k for k in keys if isinstance(k, str)), fix)
+            fix = did_you_mean(str(key), (k for k in keys if isinstance(k, str)), fix)
         cause = f"`{path}` has no key {name} ({_list_keys(keys, len(container))}); {fix}"
         return Fault("missing_key", cause, **where)
     if isinstance(container, list | tuple | str | range) and isinstance(key, int):

@@ -9,13 +9,13 @@ from mendflow.model.expressions.explain import (
     PYTHON_ERRORS,
     failed,
     is_whole,
-    suggest,
     unreadable,
 )
 from mendflow.model.expressions.functions import FUNCTION_NAMES
 from mendflow.model.expressions.names import NAMESPACES, Namespace, Reference
 from mendflow.model.expressions.operators import cut
 from mendflow.model.expressions.work import WORD, Node, Scope
+from mendflow.model.problems import did_you_mean
 
 if TYPE_CHECKING:
     from mendflow.model.expressions.compiler import Compiler
@@ -72,7 +72,7 @@ def _compile_name(compiler: "Compiler", name: str, path: list[tuple[str | int, a
         try:
             return scope.names[name]
         except KeyError:
-            fix = suggest(name, scope.names, f"the names here are: {', '.join(scope.names)}")
+            fix = did_you_mean(name, scope.names, f"the names here are: {', '.join(scope.names)}")
             raise Fault("name", f"the name `{name}` is not known here; {fix}") from None
 
     if name not in NAMESPACES:
