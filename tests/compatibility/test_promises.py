@@ -32,13 +32,15 @@ def test_what_a_release_stored_opens_whole(archive, source, tmp_path):
         client = cluster.client
         assert client.result("orders", "t2").outputs == {"total": 2, "asked": False}
         eventually(lambda: len(client.sql("SELECT run FROM runs")) == 5)
-        assert [one["workflow"] for one in client.incidents()] == ["orders"]
+        (incident,) = client.incidents()
+        assert incident["workflow"] == "orders"
         assert client.experiment(client.experiments()[0]["id"])["report"]["workflow"] == "orders"
 
         client.approve("orders", "waiting", "ask")
         assert client.wait("orders", "waiting", timeout=PATIENCE).outputs["asked"] is True
         client.promote("orders", 2)
-        client.retry("orders", "broken")
+        # Promoting finishes the run only while the archive is young; this holds at any age.
+        cluster.json("retry", incident["id"])
         eventually(
             lambda: client.result("orders", "broken").outputs == {"total": 7, "asked": False}
         )
