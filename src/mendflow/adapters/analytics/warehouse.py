@@ -58,7 +58,7 @@ class Warehouse:
         self.scratch.mkdir()
 
     def reopen(self) -> bool:
-        """Whether the file was kept. Only closing makes DuckDB free the blocks that it has used."""
+        """Whether the file was kept. Below its memory limit, DuckDB holds blocks until closed."""
         self.close()
         if reason := self._resume():
             self.start_afresh(reason)
